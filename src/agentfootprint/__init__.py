@@ -1,0 +1,29 @@
+"""Storage as a first-class metric for LLM agents.
+
+Names are imported on first use, so importing the package is quick and has no side effects.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentfootprint.core.errors import FootprintError as FootprintError
+    from agentfootprint.measure.footprint import Footprint as Footprint
+    from agentfootprint.measure.scan import scan as scan
+    from agentfootprint.sources.baseline import Baseline as Baseline
+    from agentfootprint.sources.baseline import take_baseline as take_baseline
+
+_HOMES = {
+    "Baseline": "sources.baseline",
+    "Footprint": "measure.footprint",
+    "FootprintError": "core.errors",
+    "scan": "measure.scan",
+    "take_baseline": "sources.baseline",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,54 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from agentfootprint.cli.bench import bench
+from agentfootprint.cli.scan import scan
+from agentfootprint.core.errors import Exit, FootprintError
+
+app = App(
+    name="agentfootprint",
+    help="Benchmark, explain and shrink the storage that LLM agents leave behind.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(bench)
+app.command(scan)
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return int(app(arguments, exit_on_error=False, suppress_keyboard_interrupt=False) or 0)
+    except CycloptsError:  # Already printed.
+        return Exit.USAGE
+    except KeyboardInterrupt:
+        return _fail("interrupted", Exit.INTERRUPTED)
+    except FootprintError as error:
+        return _fail(str(error), error.exit_code)
+    except BrokenPipeError:
+        # The reader has gone, as `| head` does; the flush at exit must not complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.DONE
+    except OSError as error:
+        return _fail(str(error), Exit.COULD_NOT_RUN)
+    except Exception as error:
+        if os.environ.get("AGENTFOOTPRINT_DEBUG"):
+            raise
+        hint = "This is a bug; set AGENTFOOTPRINT_DEBUG=1 to see where it arose."
+        return _fail(f"{type(error).__name__}: {error}. {hint}", Exit.COULD_NOT_RUN)
+
+
+def _fail(message: str, code: Exit) -> int:
+    from agentfootprint.report.terminal import printable
+
+    print("agentfootprint:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return code
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,64 @@
+"""`agentfootprint scan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from agentfootprint.core.errors import Exit
+
+
+def scan(
+    *paths: Annotated[str, Parameter(name="PATH")],
+    inputs: Path | None = None,
+    by: list[str] | None = None,
+    top: int | None = None,
+    quick: bool = False,
+    show_content: bool = False,
+    level: int = 1,
+    jobs: int | None = None,
+    json: bool = False,
+) -> int:
+    """Measure existing stores, and say why they are big.
+
+    Parameters
+    ----------
+    paths
+        Files, folders and PostgreSQL URLs. With none, the known agent stores on this machine.
+    inputs
+        The files that the agent was given, to count their copies (echo).
+    by
+        Break the total down by file, table, channel, session, path, type, tool or age. Repeat
+        the flag, or use commas, to nest.
+    top
+        How many rows to name on each level of the breakdown.
+    quick
+        Only sizes by file and table, free pages and write-ahead logs. Decodes nothing.
+    show_content
+        Show the beginning of the most repeated values.
+    level
+        The zstd level for compressibility. The paper uses 19.
+    jobs
+        How many worker processes to use. One for each core by default.
+    json
+        Print one JSON document.
+    """
+    from typing import cast
+
+    from agentfootprint.measure import scan as meter
+    from agentfootprint.measure.footprint import Dimension
+    from agentfootprint.report.terminal import print_json
+
+    words = [word.strip().lower() for group in by or () for word in group.split(",")]
+    footprint = meter.scan(
+        paths,
+        inputs=inputs,
+        by=cast(list[Dimension], words) or meter.DEFAULT_BY,
+        top=10 if top is None else top,
+        quick=quick,
+        show_content=show_content,
+        level=level,
+        jobs=jobs,
+    )
+    print_json(footprint)
+    return Exit.DONE if footprint.complete else Exit.PARTIAL

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, units, chunking, plug-ins and executors."""

@@ -1,0 +1,1 @@
+"""One folder for each framework or tool, holding all that is particular to it."""

@@ -1,0 +1,15 @@
+"""The OpenAI Agents SDK's session database."""
+
+from agentfootprint.frameworks.profile import Layout, Profile
+
+PROFILE = Profile(
+    "openai-agents",
+    layouts=(
+        Layout(
+            "id session_id message_data created_at",
+            "conversation",
+            session="session_id",
+            time="created_at",
+        ),
+    ),
+)

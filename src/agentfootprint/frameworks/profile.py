@@ -1,0 +1,55 @@
+"""How a tool's stores are recognised and labelled, and what its users can do about them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Channel = Literal["state", "conversation", "debug", "artifacts", "other"]
+
+Field = str | Callable[[dict[str, Any]], object]
+"""A record's key, a dotted path of keys, or a function of the record. Text cells are bytes."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One kind of table or JSON record, known by the columns or top-level keys that it has."""
+
+    fields: str
+    """Separated by spaces. Where several layouts fit, the one that names the most wins."""
+    channel: Channel
+    session: Field | None = None
+    type: Field | None = None
+    time: Field | None = None
+    """Gives ISO 8601 text, or seconds or milliseconds since 1970."""
+    replaces: Field | None = None
+    """Gives an id where each record supersedes the last one with that id."""
+    table: str | None = None
+    """The table's name, for columns so plain that they prove nothing."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    action: str
+    cost: str
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a tool keeps its stores. `root` starts with `~`, `APP` or `.`; `paths` are globs."""
+
+    root: str
+    paths: tuple[str, ...]
+    override: str | None = None
+    """An environment variable that replaces the root."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Register one under the `agentfootprint.profiles` entry point."""
+
+    name: str
+    layouts: tuple[Layout, ...] = ()
+    remedies: Mapping[str, Remedy] = field(default_factory=dict)
+    """By finding kind, or by "kind:mark" for stores in which `mark` gave that word."""
+    mark: Field | None = None
+    locations: tuple[Location, ...] = ()

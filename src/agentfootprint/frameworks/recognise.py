@@ -1,0 +1,73 @@
+"""Which profile and layout a batch of records has."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+
+from agentfootprint.core.plugins import load_plugin, plugin_names
+from agentfootprint.frameworks.profile import Channel, Layout, Profile
+from agentfootprint.sources.records import Batch
+
+_SAMPLE = 32
+_LOG_LINE = re.compile(
+    rb"^\W{0,2}(\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d|(TRACE|DEBUG|INFO|WARN\w*|ERROR)\b)",
+    re.MULTILINE,
+)
+
+# What unfamiliar records tend to call things, compared without case or underscores.
+_CHANNEL_WORDS: dict[Channel, set[str]] = {
+    "state": {"checkpoint", "snapshot", "state"},
+    "debug": {"level", "levelname", "severity", "spanid", "traceid"},
+    "conversation": {"role", "messages", "message"},
+}
+_SESSION_WORDS = ("sessionid", "threadid", "conversationid", "chatid")
+_TYPE_WORDS = ("type", "kind", "event", "role")
+_TIME_WORDS = ("timestamp", "createdat", "timecreated", "time", "ts", "updatedat")
+
+
+@cache
+def profiles() -> dict[str, Profile]:
+    loaded = (load_plugin("profiles", name, Profile) for name in plugin_names("profiles"))
+    return {profile.name: profile for profile in loaded}
+
+
+def recognise(batch: Batch) -> tuple[str, Layout]:
+    """The tool's name, or "" with a guessed layout. Give it a source's first batch."""
+    if batch.form == "text":
+        is_log = _LOG_LINE.search(batch.values[0][:512])
+        return "", Layout("", "debug" if is_log else "other")
+    shapes = dict.fromkeys(frozenset(record) for record in _objects(batch.values[:_SAMPLE]))
+    for shape in shapes:
+        if known := _known(shape, batch.table):
+            return known
+    return "", _guess(frozenset().union(*shapes))
+
+
+def _objects(values: list[Any]) -> Iterable[dict[str, Any]]:
+    """The records themselves or, where a record is a list, its first members."""
+    for value in values:
+        members = value[:_SAMPLE] if isinstance(value, list | tuple) else [value]
+        yield from (member for member in members if isinstance(member, dict))
+
+
+@lru_cache(maxsize=1024)
+def _known(keys: frozenset[str], table: str) -> tuple[str, Layout] | None:
+    fitting = [
+        (profile.name, layout)
+        for profile in profiles().values()
+        for layout in profile.layouts
+        if layout.table in (None, table) and keys.issuperset(layout.fields.split())
+    ]
+    return max(fitting, key=lambda fit: len(fit[1].fields.split()), default=None)
+
+
+@lru_cache(maxsize=1024)
+def _guess(keys: frozenset[str]) -> Layout:
+    by_word = {key.lower().replace("_", ""): key for key in sorted(keys)}
+    session, kind, time = (
+        next((by_word[word] for word in words if word in by_word), None)
+        for words in (_SESSION_WORDS, _TYPE_WORDS, _TIME_WORDS)
+    )
+    channels = (name for name, words in _CHANNEL_WORDS.items() if not words.isdisjoint(by_word))
+    return Layout("", next(channels, "other"), session, kind, time)

@@ -1,0 +1,111 @@
+"""Echo: how many copies of each input file a store holds."""
+
+import heapq
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any
+
+from ahocorasick_rs import BytesAhoCorasick
+from xxhash import xxh3_64_intdigest
+
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.measure.footprint import Echo
+from agentfootprint.sources.decode.walk import LeafKind, Walker
+from agentfootprint.sources.files import file_kind, read_file
+from agentfootprint.sources.inventory import take_inventory
+from agentfootprint.sources.records import Batch, Gap, Limits
+from agentfootprint.sources.special_files import is_credential
+from agentfootprint.sources.tree import File, Folder
+
+Probes = dict[str, list[bytes]]
+"""By input file."""
+
+_LONGEST, _SHORTEST = 48, 12
+_CANDIDATES, _KEPT = 256, 31
+
+
+class ProbeCounter:
+    """Finds every probe in one pass."""
+
+    def __init__(self, probes: tuple[bytes, ...]) -> None:
+        self._probes = probes
+        self._automaton = BytesAhoCorasick(probes)
+
+    def count(self, text: bytes, copies: int, counts: Counter[bytes]) -> None:
+        for index, _, _ in self._automaton.find_matches_as_indexes(text, overlapping=True):
+            counts[self._probes[index]] += copies
+
+
+probe_counter = lru_cache(maxsize=1)(ProbeCounter)
+
+
+def choose_probes(inputs: Folder, limits: Limits) -> Probes:
+    """Stretches of the inputs that occur once and cross no line end.
+
+    They come from decoded values, as a store's do, so that a JSON input is found as well.
+    """
+    inventory = take_inventory([inputs])
+    for entry in inventory.unreadable:
+        raise FootprintError(f"Cannot read the input {entry.name}: {entry.cause}.")
+    files = [file for file in inventory.files if not is_credential(file.name)]
+    if not files:
+        raise UsageError(f"The inputs folder {inputs.root} holds no files.")
+    candidates: Probes = {file.name: [] for file in files}
+    for file in files:
+        _read_values(file, limits, partial(_add_candidates, candidates[file.name]))
+    counts: Counter[bytes] = Counter()
+    counter = ProbeCounter(tuple(set(chain.from_iterable(candidates.values()))))
+    for file in files:
+        _read_values(file, limits, partial(counter.count, counts=counts))
+    return {
+        name: [probe for probe in probes if counts[probe] == 1][:_KEPT]
+        for name, probes in candidates.items()
+    }
+
+
+def summarise_echo(probes: Probes, counts: Counter[bytes]) -> Echo:
+    files = {
+        name: statistics.median_low(counts[probe] for probe in chosen) if chosen else None
+        for name, chosen in probes.items()
+    }
+    known = [copies for copies in files.values() if copies is not None]
+    return Echo(statistics.fmean(known) if known else None, files)
+
+
+def _add_candidates(candidates: list[bytes], text: bytes, copies: int) -> None:
+    windows = set(chain(candidates, _windows(text)))
+    candidates[:] = heapq.nsmallest(_CANDIDATES, windows, key=xxh3_64_intdigest)
+
+
+def _windows(text: bytes) -> Iterator[bytes]:
+    for line in map(bytes.strip, text.splitlines()):
+        if len(line) >= _SHORTEST:
+            for start in range(0, max(len(line) - _LONGEST, 0) + 1, _LONGEST):
+                yield line[start : start + _LONGEST]
+
+
+class _TextSink:
+    def __init__(self, receive: Callable[[bytes, int], None]) -> None:
+        self._receive = receive
+
+    def leaves(self, path: str, values: Sequence[bytes], copies: int, kind: LeafKind) -> None:
+        self._receive(b"\n".join(values), copies)
+
+    def lists(self, path: str, values: list[list[Any]], copies: int) -> None:
+        pass
+
+    def gap(self, path: str, gap: Gap, copies: int) -> None:
+        pass  # Probes come from what could be decoded; an input that gives none is reported.
+
+
+def _read_values(file: File, limits: Limits, receive: Callable[[bytes, int], None]) -> None:
+    walker = Walker(_TextSink(receive), limits, file.size)
+    try:
+        for record in read_file(file, file_kind(file, limits), limits):
+            if isinstance(record, Batch):
+                walker.walk(record.values)
+    except OSError as error:
+        raise FootprintError(f"Cannot read the input {file.name}: {error.strerror}.") from None

@@ -1,0 +1,47 @@
+"""Run a plan's tasks, and merge their tallies in order."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+
+from agentfootprint.core.executors import map_in_order
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tally import Tally
+from agentfootprint.measure.tasks import Rows, Task, WholeFiles, run_task
+
+Progress = Callable[[int, int], None]
+"""Called with the work done and the work in all, as bytes read."""
+
+# A raw task takes as long as dozens of others, which must not wait for it.
+_AHEAD_PER_WORKER = 48
+
+
+def execute(
+    tasks: list[Task],
+    settings: Settings,
+    executor: Executor,
+    workers: int,
+    progress: Progress | None,
+) -> Tally:
+    total, database = Tally(settings.fingerprints), Tally(settings.fingerprints)
+    done, work = 0, sum(task.size for task in tasks)
+
+    def advance(task: Task) -> None:
+        nonlocal done
+        done += task.size
+        if progress:
+            progress(done, work)
+
+    run = partial(run_task, settings)
+    tallies = map_in_order(executor, run, tasks, _AHEAD_PER_WORKER * workers, advance)
+    for task, tally in zip(tasks, tallies, strict=True):
+        if not isinstance(task, Rows):
+            total.merge(tally)
+            continue
+        database.merge(tally)
+        if task.part == task.parts - 1:
+            if task.is_stale():  # Its slices may be of different moments: take one snapshot.
+                database = executor.submit(run, WholeFiles([task.unit])).result()
+            total.merge(database)
+            database = Tally(settings.fingerprints)
+    return total

@@ -1,0 +1,172 @@
+"""The result of a scan. These fields are the JSON contract: add, but never rename or remove."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from agentfootprint.sources.records import Reason
+
+SCHEMA_VERSION = 1
+
+Dimension = Literal["file", "table", "channel", "session", "path", "type", "tool", "age"]
+
+
+class Bytes(Struct, frozen=True):
+    total: int
+    allocated: int
+    artifacts: int
+    residue: int
+    excluded: int
+    """Shared caches, which are not part of the total."""
+    free: int
+    holes: int
+    wal: int
+    added: int
+    """The total, less what the same files held at the baseline."""
+
+
+class Channels(Struct, frozen=True):
+    state: int = 0
+    conversation: int = 0
+    debug: int = 0
+    artifacts: int = 0
+    other: int = 0
+
+
+class Duplication(Struct, frozen=True):
+    raw: float | None = None
+    stream: float | None = None
+    content: float | None = None
+    estimated: dict[str, float] = {}
+    """The relative standard error of each level that was sampled. The others are exact."""
+
+
+class Content(Struct, frozen=True):
+    """Bytes after decoding."""
+
+    bytes: int
+    unique: int
+    structure: int
+    """Keys, numbers, punctuation and escapes."""
+    media: int
+    opaque: int
+
+
+class Echo(Struct, frozen=True):
+    mean: float | None = None
+    files: dict[str, int | None] = {}
+
+
+class Compressibility(Struct, frozen=True):
+    ratio: float | None
+    level: int
+    bytes: int | None = None
+
+
+class Reconstructability(Struct, frozen=True):
+    score: int | None = None
+    verified: bool = False
+
+
+class Share(Struct, frozen=True):
+    """One row of a breakdown. Its children, where it has any, sum to it."""
+
+    name: str
+    bytes: int
+    by: Dimension
+    children: list["Share"] = []
+
+
+class Location(Struct, frozen=True):
+    file: str
+    table: str
+    path: str
+    count: int
+
+
+class Repeat(Struct, frozen=True):
+    """A value that is stored more than once."""
+
+    size: int
+    copies: int
+    wasted: int
+    places: list[Location]
+    files: int
+    content: str | None = None
+    """Its beginning, only when asked for."""
+
+
+class Undecoded(Struct, frozen=True):
+    reason: Reason
+    detail: str
+    file: str
+    table: str
+    path: str
+    bytes: int
+    count: int
+
+
+class Finding(Struct, frozen=True):
+    kind: str
+    bytes: int
+    """What the cause takes up. Findings may overlap."""
+    recoverable: int | None
+    """What the remedy could win back, where that can be told."""
+    tool: str
+    evidence: str
+    remedy: str
+    cost: str
+
+
+class Growth(Struct, frozen=True):
+    """The fit over the cumulative record sizes of the store's largest conversation."""
+
+    alpha: float
+    session: str
+    table: str
+    records: int
+    bytes: int
+    forecast: dict[str, int]
+    """Its bytes at "2x" and "10x" the records."""
+    bytes_per_day: int | None
+    """The whole store's rate over its last 30 days, where it spans at least two."""
+
+
+class Database(Struct, frozen=True):
+    """A PostgreSQL database or one of its tables. TOAST compression sets the three apart."""
+
+    name: str
+    logical: int | None
+    stored: int | None
+    on_disk: int
+    tables: list["Database"] = []
+
+
+class Footprint(Struct, frozen=True, kw_only=True):
+    """What `scan` found. A metric that could not be computed is None, with its reason under
+    `unavailable`."""
+
+    schema_version: int = SCHEMA_VERSION
+    sources: list[str]
+    complete: bool
+    """False where something could not be read, or was past a limit."""
+    files: int
+    records: int | None
+    tools: list[str]
+    bytes: Bytes
+    channels: Channels
+    duplication: Duplication
+    content: Content | None
+    echo: Echo
+    compressibility: Compressibility
+    reconstructability: Reconstructability = field(default_factory=Reconstructability)
+    growth: Growth | None = None
+    breakdown: list[Share]
+    findings: list[Finding] = []
+    repeats: list[Repeat] = []
+    undecoded: list[Undecoded]
+    databases: list[Database] = []
+    unavailable: dict[str, str]
+    warnings: list[str]
+    parameters: dict[str, int | float | str | list[str]]
+    versions: dict[str, str]

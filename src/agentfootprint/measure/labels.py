@@ -1,0 +1,68 @@
+"""A record's session, type and time, from the fields that its layout names."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from agentfootprint.core.text import valid_text
+from agentfootprint.frameworks.profile import Field
+
+DAY = 86_400
+_AGES = [(1, "under a day"), (7, "1 to 7 days"), (30, "7 to 30 days"), (365, "30 to 365 days")]
+_PLAUSIBLE = range(946_684_800, 4_102_444_800)  # The years 2000 to 2099.
+_LONGEST_LABEL = 200
+_COUNTER = re.compile(r"[0-9]+")
+
+
+def field_values(field: Field | None, records: Sequence[Any]) -> list[Any]:
+    """The field of each record, or None where it has none."""
+    if field is None:
+        return [None] * len(records)
+    if not isinstance(field, str):
+        return [field(record) if type(record) is dict else None for record in records]
+    values = list(records)
+    for key in field.split("."):
+        values = [value.get(key) if type(value) is dict else None for value in values]
+    return values
+
+
+def labels(field: Field | None, records: Sequence[Any], default: str) -> list[str]:
+    values = field_values(field, records)
+    return [_label(value) if type(value) in (str, bytes, int) else default for value in values]
+
+
+@lru_cache(maxsize=4096)
+def _label(value: str | bytes | int) -> str:
+    return valid_text(value)[:_LONGEST_LABEL]
+
+
+def times(field: Field | None, records: Sequence[Any], default: float) -> list[float]:
+    return [_seconds(value) or default for value in field_values(field, records)]
+
+
+def _seconds(value: object) -> float | None:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, int | float):
+        for unit in (1, 10**3, 10**6, 10**9):
+            if _PLAUSIBLE.start * unit <= value < _PLAUSIBLE.stop * unit:
+                return value / unit
+    return None
+
+
+def age_label(seconds: float) -> str:
+    return next((label for days, label in _AGES if seconds < days * DAY), "over a year")
+
+
+def numbered_family(name: str) -> str:
+    """`run/state_12.json` is one of `run/state_#.json`."""
+    folder, slash, base = name.rpartition("/")
+    return folder + slash + _COUNTER.sub("#", base)

@@ -1,0 +1,116 @@
+"""Every retained byte, in exactly one cell.
+
+Records weigh what they decode from, which is not quite what their files take: there are
+indexes, free pages, logs and compression. Here the weights are settled against real sizes.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from agentfootprint.measure.apportion import apportion, fit
+from agentfootprint.measure.footprint import Dimension, Share
+from agentfootprint.measure.tally import OTHERS, Cell, Tally
+from agentfootprint.sources.files import Unit
+from agentfootprint.sources.sqlite.rows import Pages
+from agentfootprint.sources.tree import File
+
+Ledger = Counter[Cell]
+
+OVERHEAD = "(overhead)"
+_UNLABELLED = {"table": "(no table)", "tool": "(unrecognised)"}
+
+
+def settle(units: Iterable[Unit], tally: Tally, is_artifact: Callable[[File], bool]) -> Ledger:
+    weights: dict[str, dict[Cell, int]] = defaultdict(dict)
+    for cell, weight in tally.cells.items():
+        weights[cell.file][cell] = weight
+    ledger: Ledger = Counter()
+    for unit in units:
+        name = unit.file.name
+        if name in tally.pages:
+            cells = _database(unit, _tables(name, tally.pages[name], weights[name]))
+        else:
+            cells = Counter()
+            for file in (unit.file, *unit.sidecars):
+                cells.update(_file(file, weights[file.name], tally.holes.get(file.name, 0)))
+        tool = _heaviest(cells, lambda cell: cell.tool)
+        for cell, size in cells.items():
+            channel = "artifacts" if is_artifact(unit.file) else cell.channel
+            ledger[cell._replace(tool=cell.tool or tool, channel=channel)] += size
+    for server in tally.databases:
+        ledger.update(_tables(server.name, tally.pages[server.name], weights[server.name]))
+    return +ledger
+
+
+def _file(file: File, weights: Mapping[Cell, int], holes: int) -> dict[Cell, int]:
+    cells = weights if any(weights.values()) else {Cell(file.name): 1}
+    return {**apportion(file.size - holes, cells), Cell(file.name, "(holes)"): holes}
+
+
+def _tables(name: str, pages: Pages, weights: Mapping[Cell, int]) -> Ledger:
+    by_table: dict[str, dict[Cell, int]] = defaultdict(dict)
+    for cell, weight in weights.items():
+        by_table[cell.table][cell] = weight
+    cells: Ledger = Counter()
+    for table, size in pages.tables.items():
+        known = next(iter(by_table[table]), Cell(name, table))
+        cells.update(fit(size, by_table[table], Cell(name, table, known.tool, known.channel)))
+    cells[Cell(name, "(free pages)")] = pages.free
+    return Counter(fit(pages.total, cells, Cell(name, OVERHEAD)))
+
+
+def _database(unit: Unit, logical: Ledger) -> Ledger:
+    """Pages that the main file is too small for are in the log; the log's rest is its own."""
+    name, total = unit.file.name, logical.total()
+    channel = _heaviest(logical, lambda cell: cell.channel * (cell.channel != "other")) or "other"
+    cells = Counter(fit(unit.file.size, logical, Cell(name, OVERHEAD)))
+    for sidecar in unit.sidecars:
+        size = sidecar.size
+        if sidecar.name.endswith("-wal") and total > unit.file.size:
+            only_in_log = min(size, total - unit.file.size)
+            size -= only_in_log
+            for cell, share in apportion(only_in_log, logical).items():
+                cells[cell._replace(file=sidecar.name)] += share
+        cells[Cell(sidecar.name, "(write-ahead log and journal)", channel=channel)] += size
+    return cells
+
+
+def _heaviest(cells: Mapping[Cell, int], label: Callable[[Cell], str]) -> str:
+    sizes = totals(cells, label)
+    sizes.pop("", None)
+    return max(sizes, key=sizes.__getitem__, default="")
+
+
+def totals(cells: Mapping[Cell, int], label: Callable[[Cell], str]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for cell, size in cells.items():
+        sizes[label(cell)] += size
+    return sizes
+
+
+def break_down(cells: Mapping[Cell, int], by: Sequence[Dimension], top: int) -> list[Share]:
+    """The `top` largest rows on each dimension in turn, and one for all the others."""
+    if not by:
+        return []
+    dimension = by[0]
+    groups: dict[str, dict[Cell, int]] = defaultdict(dict)
+    for cell, size in cells.items():
+        groups[getattr(cell, dimension) or _UNLABELLED.get(dimension, OVERHEAD)][cell] = size
+    rest = sum(groups.pop(OTHERS, {}).values())
+    ranked = sorted(((sum(group.values()), name) for name, group in groups.items()), key=_rank)
+    rows = [
+        Share(name, size, dimension, _children(groups[name], by[1:], top))
+        for size, name in ranked[:top]
+    ]
+    rest += sum(size for size, _ in ranked[top:])
+    return [*rows, Share(OTHERS, rest, dimension)] if rest else rows
+
+
+def _rank(row: tuple[int, str]) -> tuple[int, str]:
+    return -row[0], row[1]
+
+
+def _children(cells: Mapping[Cell, int], by: Sequence[Dimension], top: int) -> list[Share]:
+    if by and by[0] == "table" and not any(cell.table for cell in cells):
+        return break_down(cells, by[1:], top)  # Plain files have no tables to list.
+    return break_down(cells, by, top)

@@ -1,0 +1,131 @@
+"""Records into a tally: what they are, whose they are, and what they hold."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any, TypeVar
+
+from agentfootprint.core.chunking import paper_chunker
+from agentfootprint.frameworks.profile import Layout
+from agentfootprint.frameworks.recognise import profiles, recognise
+from agentfootprint.measure import labels
+from agentfootprint.measure.apportion import fit
+from agentfootprint.measure.series import Series
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tally import Cell, GapKey, Group, Tally
+from agentfootprint.measure.values import ValueMeter
+from agentfootprint.sources.decode.walk import Walker
+from agentfootprint.sources.records import Batch, Gap
+
+NONE = "(none)"
+STRUCTURE = "(structure)"
+_SHORTEST_UNIT = 65  # The paper leaves out shorter cells and lines.
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class RecordMeter:
+    """For one file or database."""
+
+    def __init__(self, tally: Tally, settings: Settings, name: str, modified: float) -> None:
+        self._tally, self._settings = tally, settings
+        self._name, self._modified = name, modified
+        self._chunker = paper_chunker()
+        self._origin: tuple[str, str] | None = None
+
+    def introduce(self, first: Batch) -> None:
+        """Recognise a file, member or table by its first records, wherever the reading starts."""
+        self._origin = (first.member, first.table)
+        tool, self._layout = recognise(first)
+        self._group = Group(tool, self._layout.channel, first.table)
+        self._values = ValueMeter(self._tally, self._settings, self._name, self._group)
+        self._session = NONE if first.table else self._file_session(first, self._layout)
+
+    def _file_session(self, first: Batch, layout: Layout) -> str:
+        """The session of records that name none: the one in the header, or else the file."""
+        named = filter(None, labels.labels(layout.session, first.values[:8], ""))
+        name = "/".join(filter(None, (self._name, first.member)))
+        is_snapshot = len(first.values) == 1 and first.form != "text"
+        return next(named, labels.numbered_family(name) if is_snapshot else name)
+
+    def measure(self, records: Iterable[Batch | Gap], *, as_stored: bool = True) -> None:
+        """`as_stored` is false for records that were decompressed."""
+        for record in records:
+            if isinstance(record, Gap):
+                key = GapKey(record.reason, record.detail, self._name, record.table)
+                self._tally.add_gap(key, record.size)
+            elif record.values:
+                if (record.member, record.table) != self._origin:
+                    self.introduce(record)
+                if as_stored:
+                    units = [unit for unit in record.units if len(unit) >= _SHORTEST_UNIT]
+                    self._tally.stream.add_values(units, self._chunker)
+                self._measure_batch(record)
+
+    def note_table(self, table: str, columns: Sequence[str]) -> None:
+        """Label a table whose rows will not be read, or that has none."""
+        tool, layout = recognise(Batch("row", [dict.fromkeys(columns)], [0], [], table))
+        self._tally.cells[Cell(self._name, table, tool, layout.channel)] += 0
+
+    def _measure_batch(self, batch: Batch) -> None:
+        layout, records, sizes = self._layout, batch.values, batch.sizes
+        sessions = labels.labels(layout.session, records, self._session)
+        times = labels.times(layout.time, records, self._modified)
+        self._note_history(batch, sessions, times)
+
+        by = self._settings.by
+        tool, channel, table = self._group
+        base = Cell(self._name, table, tool, channel)
+        walker = Walker(self._values, self._settings.limits, sum(sizes))
+        if {"session", "type", "age", "path"}.isdisjoint(by):
+            self._tally.cells[base] += sum(sizes)
+            walker.walk(records)
+            return
+        now, blank = self._settings.now, repeat("")
+        keys = zip(
+            sessions if "session" in by else [""] * len(records),
+            labels.labels(layout.type, records, NONE) if "type" in by else blank,
+            (labels.age_label(now - time) for time in times) if "age" in by else blank,
+            strict=False,
+        )
+        for (session, kind, age), indices in _grouped(keys, range(len(records))).items():
+            cell = base._replace(session=session, type=kind, age=age)
+            size = sum(sizes[index] for index in indices)
+            if "path" in by:
+                self._walk_by_path(walker, [records[index] for index in indices], cell, size)
+            else:
+                self._tally.cells[cell] += size
+        if "path" not in by:
+            walker.walk(records)
+
+    def _walk_by_path(self, walker: Walker, records: list[Any], cell: Cell, size: int) -> None:
+        self._values.path_bytes.clear()
+        walker.walk(records)
+        for path, share in fit(size, self._values.path_bytes, STRUCTURE).items():
+            self._tally.cells[cell._replace(path=path or "(whole record)")] += share
+
+    def _note_history(self, batch: Batch, sessions: list[str], times: list[float]) -> None:
+        tally, group, sizes = self._tally, self._group, batch.sizes
+        tally.records[group] += len(sizes)
+        tally.record_bytes[group] += sum(sizes)
+        for day, dated in _grouped([time // labels.DAY for time in times], sizes).items():
+            tally.days[group.tool, int(day)] += sum(dated)
+        if batch.form != "text":  # A block of text is no record.
+            for session, ordered in _grouped(sessions, sizes).items():
+                tally.add_series((group, session), Series(ordered))
+        if self._layout.replaces:
+            ids = labels.labels(self._layout.replaces, batch.values, "")
+            for session, entity, size in zip(sessions, ids, sizes, strict=True):
+                if entity:
+                    tally.add_version((group, (session, entity)), size)
+        if group.tool and (mark := profiles()[group.tool].mark):
+            marks = filter(None, labels.labels(mark, batch.values, ""))
+            tally.marks.update((group.tool, found) for found in marks)
+
+
+def _grouped(keys: Iterable[K], values: Iterable[V]) -> dict[K, list[V]]:
+    groups = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        groups[key].append(value)
+    return groups

@@ -1,0 +1,93 @@
+"""An inventory, cut into tasks. The cuts depend on the store alone, never on the workers."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from msgspec import Struct
+
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tasks import Lines, RawBytes, Rows, Task, WholeFiles
+from agentfootprint.sources.baseline import Baseline
+from agentfootprint.sources.files import Unit, file_kind, units
+from agentfootprint.sources.inventory import Inventory, take_inventory
+from agentfootprint.sources.special_files import is_credential
+from agentfootprint.sources.sqlite.connect import signature
+from agentfootprint.sources.tree import File, Tree
+
+_COST_OF_A_FILE = 32 << 10  # Opening one takes about as long as reading this much.
+
+
+class Plan(Struct):
+    inventory: Inventory
+    tasks: list[Task]
+
+
+def make_plan(trees: list[Tree], baseline: Baseline | None, settings: Settings) -> Plan:
+    """This opens files, so it runs on a worker too."""
+    inventory = take_inventory(trees, baseline)
+    records = list(_record_tasks(inventory.files, settings))
+    raw = [] if settings.quick else list(_raw_tasks(inventory.files, settings.segment_bytes))
+    # Each raw task goes just before the tasks that decode the same bytes, so that the
+    # operating system's cache serves one of the two readings.
+    placed = [
+        *zip(_offsets(raw), raw, strict=False),
+        *zip(_offsets(records), records, strict=False),
+    ]
+    return Plan(inventory, [task for _, task in sorted(placed, key=lambda pair: pair[0])])
+
+
+def _offsets(tasks: list[Task]) -> Iterator[int]:
+    return accumulate((task.size for task in tasks), initial=0)
+
+
+def _raw_tasks(files: list[File], segment_bytes: int) -> Iterator[Task]:
+    task, room = RawBytes([]), segment_bytes
+    for file in files:
+        start = file.size if is_credential(file.name) else 0
+        while start < file.size:
+            end = min(file.size, start + room)
+            task.pieces.append((file, (start, end)))
+            room, start = room - (end - start), end
+            if not room:
+                yield task
+                task, room = RawBytes([]), segment_bytes
+    if task.pieces:
+        yield task
+
+
+def _record_tasks(files: list[File], settings: Settings) -> Iterator[Task]:
+    small, cost = WholeFiles([]), 0
+    for unit in units(files):
+        parts = _split(unit, settings)
+        if not parts:
+            small.units.append(unit)
+            cost += unit.size + _COST_OF_A_FILE
+        if small.units and (parts or cost >= settings.part_bytes):
+            yield small
+            small, cost = WholeFiles([]), 0
+        yield from parts
+    if small.units:
+        yield small
+
+
+def _split(unit: Unit, settings: Settings) -> list[Task]:
+    """A large file's parts, or none where it has to be read whole."""
+    file, step = unit.file, settings.part_bytes
+    if settings.quick or file.size <= step or is_credential(file.name):
+        return []
+    try:
+        kind = file_kind(file, settings.limits)
+    except OSError:
+        return []  # Reading it whole will report why.
+    starts = range(0, file.size, step)
+    if kind in ("jsonl", "text") and not unit.sidecars:
+        return [Lines(file, kind, (start, min(start + step, file.size))) for start in starts]
+    path = file.tree.local_path(file)
+    # Every part would index the whole log again, and only a lock tells whether a journal is hot.
+    simple = unit.size - file.size <= step and not any(
+        sidecar.size and sidecar.name.endswith("-journal") for sidecar in unit.sidecars
+    )
+    if kind == "sqlite" and path and simple:
+        before, parts = signature(path), len(starts)
+        return [Rows(unit, path, before, part, parts) for part in (parts, *range(parts))]
+    return []

@@ -1,0 +1,129 @@
+"""Measure what is on disk."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
+
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.core.executors import core_count, local_processes
+from agentfootprint.core.text import valid_text
+from agentfootprint.measure.echo import choose_probes
+from agentfootprint.measure.execute import Progress, execute
+from agentfootprint.measure.footprint import Dimension, Footprint
+from agentfootprint.measure.plan import make_plan
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.summary import Summary
+from agentfootprint.sources.baseline import Baseline
+from agentfootprint.sources.tree import File, Folder, StrPath, Tree, folders
+
+DEFAULT_BY: tuple[Dimension, ...] = ("file", "table")
+
+
+def scan(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    inputs: StrPath | None = None,
+    baseline: Baseline | None = None,
+    artifacts: Iterable[StrPath] = (),
+    by: Sequence[Dimension] = DEFAULT_BY,
+    top: int = 10,
+    level: int = 1,
+    quick: bool = False,
+    show_content: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Footprint:
+    """Measure files and folders. Nothing is changed, executed or sent anywhere.
+
+    Args:
+        paths: What to measure.
+        inputs: The files that the agent was given, for echo.
+        baseline: From `take_baseline`, to count only what is new or changed since.
+        artifacts: Files or folders that the task delivered. All the rest is residue.
+        by: The breakdown's dimensions, outermost first.
+        top: How many rows each level of the breakdown names.
+        level: The zstd level for compressibility. The paper uses 19.
+        quick: Take sizes only, and decode nothing.
+        show_content: Include the beginning of each repeated value.
+        jobs: How many worker processes to use. One for each core by default.
+        executor: Where to read, in place of new worker processes. It must not be this process if
+            that has a scanned database open: closing a file drops the process's locks on it.
+        progress: Called with the bytes read so far and the bytes to read.
+    """
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not given:
+        raise UsageError("Name at least one path to scan.")
+    settings = Settings(
+        now=time.time(),
+        by=tuple(dict.fromkeys([by] if isinstance(by, str) else by)),
+        top=top,
+        level=level,
+        quick=quick,
+        show_content=show_content,
+    )
+    _check(settings, inputs, jobs)
+    workers = jobs or core_count()
+    trees, input_folder = folders(given), None if inputs is None else Folder(inputs)
+    with ExitStack() as stack:
+        return measure(
+            trees,
+            [valid_text(os.fsencode(path)) for path in given],
+            settings,
+            executor or stack.enter_context(local_processes(workers)),
+            workers,
+            inputs=input_folder,
+            baseline=baseline,
+            is_artifact=_within(artifacts),
+            progress=progress,
+        )
+
+
+def measure(
+    trees: list[Tree],
+    names: list[str],
+    settings: Settings,
+    executor: Executor,
+    workers: int = 1,
+    *,
+    inputs: Folder | None = None,
+    baseline: Baseline | None = None,
+    is_artifact: Callable[[File], bool] = lambda _: False,
+    progress: Progress | None = None,
+) -> Footprint:
+    probes = None
+    if inputs is not None:
+        probes = executor.submit(choose_probes, inputs, settings.limits).result()
+        settings = replace(settings, probes=tuple(chain.from_iterable(probes.values())))
+    plan = executor.submit(make_plan, trees, baseline, settings).result()
+    if not plan.inventory.files:
+        for entry in plan.inventory.unreadable:  # A total of 0 would be a lie.
+            raise FootprintError(f"Cannot read {entry.name}: {entry.cause}.")
+    tally = execute(plan.tasks, settings, executor, workers, progress)
+    return Summary(plan.inventory, tally, settings, is_artifact).footprint(names, probes)
+
+
+def _check(settings: Settings, inputs: StrPath | None, jobs: int | None) -> None:
+    for dimension in settings.by:
+        if dimension not in get_args(Dimension):
+            choices = ", ".join(get_args(Dimension))
+            raise UsageError(f"Cannot break down by {dimension!r}. Choose from: {choices}.")
+    if settings.quick and (inputs or settings.show_content or set(settings.by) - set(DEFAULT_BY)):
+        raise UsageError("A quick scan decodes nothing, so it gives only sizes by file and table.")
+    if not 1 <= settings.level <= 22:
+        raise UsageError(f"The zstd level must be from 1 to 22, not {settings.level}.")
+    if settings.top < 1 or (jobs is not None and jobs < 1):
+        raise UsageError("The numbers of rows (top) and of jobs must be at least 1.")
+
+
+def _within(paths: Iterable[StrPath]) -> Callable[[File], bool]:
+    roots = [str(Path(path).resolve()) for path in paths]
+    inside = tuple(root + os.sep for root in roots)
+    return lambda file: file.address in roots or file.address.startswith(inside)

@@ -1,0 +1,23 @@
+"""What a scan was asked for, as it is sent to workers."""
+
+from msgspec import Struct
+
+from agentfootprint.measure.fingerprints import CAPACITY
+from agentfootprint.measure.footprint import Dimension
+from agentfootprint.sources.records import Limits
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    now: float
+    by: tuple[Dimension, ...]
+    top: int
+    level: int
+    quick: bool = False
+    show_content: bool = False
+    probes: tuple[bytes, ...] = ()
+    limits: Limits = Limits()
+    fingerprints: int = CAPACITY
+    part_bytes: int = 32 << 20
+    """How much of a store one task reads. No figure depends on the number of workers."""
+    segment_bytes: int = 1 << 30
+    """How much goes into one zstd stream."""

@@ -1,0 +1,203 @@
+"""A merged tally to a footprint: the one place where counts become ratios."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from platform import python_version
+
+import apsw
+import msgspec
+
+from agentfootprint.core.units import format_bytes
+from agentfootprint.core.zstd import zstd
+from agentfootprint.measure import footprint as result
+from agentfootprint.measure.echo import Probes, summarise_echo
+from agentfootprint.measure.ledger import Ledger, break_down, settle, totals
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tally import Tally
+from agentfootprint.measure.tasks import WINDOW_LOG
+from agentfootprint.sources.files import units
+from agentfootprint.sources.inventory import Inventory
+from agentfootprint.sources.tree import File
+
+_MOST_UNDECODED = 100
+_MOST_WARNINGS = 20
+_QUICK = "a quick scan decodes nothing"
+
+
+class Summary:
+    def __init__(
+        self,
+        inventory: Inventory,
+        tally: Tally,
+        settings: Settings,
+        is_artifact: Callable[[File], bool],
+    ) -> None:
+        self._inventory, self._tally, self._settings = inventory, tally, settings
+        self._ledger: Ledger = settle(units(inventory.files), tally, is_artifact)
+        self._unavailable: dict[str, str] = {}
+
+    def footprint(self, sources: list[str], probes: Probes | None) -> result.Footprint:
+        tally, settings, ledger = self._tally, self._settings, self._ledger
+        channels = result.Channels(**totals(ledger, lambda cell: cell.channel))
+        problems = self._problems()
+        return result.Footprint(
+            sources=sources,
+            complete=not problems,
+            files=len(self._inventory.files),
+            records=None if settings.quick else tally.records.total(),
+            tools=[tool for tool, _ in totals(ledger, lambda c: c.tool).most_common() if tool],
+            bytes=self._bytes(channels),
+            channels=channels,
+            duplication=self._duplication(),
+            content=self._content(),
+            echo=self._echo(probes),
+            compressibility=self._compressibility(),
+            reconstructability=self._reconstructability(),
+            breakdown=break_down(ledger, settings.by, settings.top),
+            undecoded=self._undecoded(),
+            databases=tally.databases,
+            unavailable=self._unavailable,
+            warnings=problems,
+            parameters=self._parameters(),
+            versions=_versions(),
+        )
+
+    def _missing(self, metric: str, reason: str) -> None:
+        empty = not self._ledger
+        self._unavailable[metric] = (
+            "no bytes are kept" if empty else _QUICK if self._settings.quick else reason
+        )
+
+    def _bytes(self, channels: result.Channels) -> result.Bytes:
+        files, total = self._inventory.files, self._ledger.total()
+        on_servers = sum(database.on_disk for database in self._tally.databases)
+        return result.Bytes(
+            total=total,
+            allocated=sum(file.allocated for file in files) + on_servers,
+            artifacts=channels.artifacts,
+            residue=total - channels.artifacts,
+            excluded=self._inventory.excluded_bytes,
+            free=sum(pages.free for pages in self._tally.pages.values()),
+            holes=sum(self._tally.holes.values()),
+            wal=sum(
+                file.size
+                for file in files
+                if file.name.endswith("-wal") and file.name[:-4] in self._tally.pages
+            ),
+            added=total - self._inventory.baseline_bytes,
+        )
+
+    def _duplication(self) -> result.Duplication:
+        tally = self._tally
+        ratios: dict[str, float | None] = {}
+        errors = {}
+        for level, chunks, reason in (
+            ("raw", tally.raw, "no file's bytes were read"),
+            ("stream", tally.stream, "no cell or line is over 64 bytes"),
+            ("content", tally.content, "no string or binary value was found"),
+        ):
+            unique, error = chunks.unique()
+            ratios[level] = chunks.total / unique if unique else None
+            if not unique:
+                self._missing(f"duplication.{level}", reason)
+            if error:
+                errors[level] = error
+        # Encryption makes equal values differ, so finding no repeats would prove nothing.
+        mostly_opaque = 2 * tally.opaque_bytes.total() > tally.content.total
+        if mostly_opaque and (ratios["content"] or 0) < 2:
+            ratios["content"] = None
+            self._missing("duplication.content", "most of the content is opaque")
+        return result.Duplication(ratios["raw"], ratios["stream"], ratios["content"], errors)
+
+    def _content(self) -> result.Content | None:
+        tally = self._tally
+        if self._settings.quick:
+            self._missing("content", _QUICK)
+            return None
+        return result.Content(
+            bytes=tally.content.total,
+            unique=tally.content.unique()[0],
+            structure=max(tally.record_bytes.total() - tally.content.total, 0),
+            media=tally.media_bytes.total(),
+            opaque=tally.opaque_bytes.total(),
+        )
+
+    def _echo(self, probes: Probes | None) -> result.Echo:
+        if probes is None:
+            self._unavailable["echo"] = "no inputs were given"
+            return result.Echo()
+        echo = summarise_echo(probes, self._tally.probes)
+        if 2 * self._tally.opaque_bytes.total() > self._tally.content.total and not echo.mean:
+            self._missing("echo", "most of the content is opaque")
+            return result.Echo(None, dict.fromkeys(probes))
+        for name, copies in echo.files.items():
+            if copies is None:
+                self._unavailable[f"echo.files.{name}"] = "none of its text is unique to it"
+        return echo
+
+    def _compressibility(self) -> result.Compressibility:
+        read, compressed = self._tally.raw.total, self._tally.compressed
+        if not read:
+            self._missing("compressibility", "no file's bytes were read")
+            return result.Compressibility(None, self._settings.level)
+        return result.Compressibility(read / compressed, self._settings.level, compressed)
+
+    def _reconstructability(self) -> result.Reconstructability:
+        if not self._ledger:
+            return result.Reconstructability(0)
+        self._missing("reconstructability", "no history reader was run")
+        return result.Reconstructability()
+
+    def _undecoded(self) -> list[result.Undecoded]:
+        sizes, counts = self._tally.gap_bytes, self._tally.gap_counts
+        ranked = sorted(counts, key=lambda key: (-sizes[key], key))
+        rows = [result.Undecoded(*key, sizes[key], counts[key]) for key in ranked]
+        rest = rows[_MOST_UNDECODED:]
+        del rows[_MOST_UNDECODED:]
+        for reason in sorted({row.reason for row in rest}):
+            alike = [row for row in rest if row.reason == reason]
+            size, count = sum(row.bytes for row in alike), sum(row.count for row in alike)
+            rows.append(
+                result.Undecoded(reason, "in other places", "(others)", "", "", size, count)
+            )
+        return rows
+
+    def _problems(self) -> list[str]:
+        found = [f"Could not read {e.name}: {e.cause}." for e in self._inventory.unreadable]
+        for key in sorted(self._tally.gap_counts):
+            where = f"{key.file}, table {key.table}" if key.table else key.file
+            if key.reason == "unreadable":
+                found.append(f"Could not read {where}: {key.detail}.")
+            elif key.reason == "limit":
+                size = self._tally.gap_bytes[key]
+                amount = f"{format_bytes(size)} in {where}" if size else f"Part of {where}"
+                found.append(f"{amount} was not decoded, being past a limit: {key.detail}.")
+        if len(found) > _MOST_WARNINGS:
+            found[_MOST_WARNINGS:] = [f"{len(found) - _MOST_WARNINGS:,} more could not be read."]
+        return found
+
+    def _parameters(self) -> dict[str, int | float | str | list[str]]:
+        settings = self._settings
+        limits = msgspec.structs.asdict(settings.limits)
+        return {
+            "mode": "quick" if settings.quick else "full",
+            "time": settings.now,
+            "by": list(settings.by),
+            "top": settings.top,
+            "zstd_level": settings.level,
+            "zstd_window_log": WINDOW_LOG,
+            "zstd_segment_bytes": settings.segment_bytes,
+            "fingerprints": settings.fingerprints,
+            **{f"limit_{name}": value for name, value in limits.items()},
+        }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("agentfootprint", "msgspec", "pyfastcdc", "xxhash")
+    return {name: version(name) for name in packages} | {
+        "python": python_version(),
+        "sqlite": apsw.sqlite_lib_version(),
+        "zstd": zstd.zstd_version,
+    }

@@ -1,0 +1,187 @@
+"""The pieces of work that a scan hands to workers. Each fills a tally of its own."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import apsw
+from msgspec import Struct
+
+from agentfootprint.core.chunking import paper_chunker
+from agentfootprint.core.zstd import zstd
+from agentfootprint.measure.meter import RecordMeter
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tally import GapKey, Tally
+from agentfootprint.sources.blocks import Span, data_spans, read_spans
+from agentfootprint.sources.files import Unit, file_kind, read_file
+from agentfootprint.sources.records import Batch
+from agentfootprint.sources.special_files import is_credential
+from agentfootprint.sources.sqlite import connect, rows
+from agentfootprint.sources.streams import HEAD, UNPACKED_KINDS
+from agentfootprint.sources.tree import SIDECARS, File
+
+WINDOW_LOG = 27
+
+
+class Task(Protocol):
+    @property
+    def size(self) -> int:
+        """The bytes that it reads, for showing progress."""
+
+    def run(self, tally: Tally, settings: Settings) -> None: ...
+
+
+def run_task(settings: Settings, task: Task) -> Tally:
+    tally = Tally(settings.fingerprints)
+    task.run(tally, settings)
+    return tally.compact()
+
+
+@contextmanager
+def _reading(file: File, tally: Tally) -> Iterator[None]:
+    """One unreadable file must not end the scan, nor go unmentioned."""
+    try:
+        yield
+    except (OSError, apsw.Error, UnicodeDecodeError) as error:
+        if not (isinstance(error, FileNotFoundError) and file.name.endswith(SIDECARS)):
+            cause = error.strerror if isinstance(error, OSError) else None
+            tally.add_gap(GapKey("unreadable", cause or str(error), file.name), 0)
+
+
+def _meter(file: File, tally: Tally, settings: Settings) -> RecordMeter:
+    return RecordMeter(tally, settings, file.name, file.modified)
+
+
+class RawBytes(Struct):
+    """A stretch of the store's bytes in order, for raw duplication and compressibility."""
+
+    pieces: list[tuple[File, Span]]
+
+    @property
+    def size(self) -> int:
+        return sum(end - start for _, (start, end) in self.pieces)
+
+    def run(self, tally: Tally, settings: Settings) -> None:
+        option = zstd.CompressionParameter
+        options: dict[int, int] = {
+            option.compression_level: settings.level,
+            # A window larger than the input gains nothing and costs memory.
+            option.window_log: min(max(self.size.bit_length(), 10), WINDOW_LOG),
+            option.enable_long_distance_matching: True,
+        }
+        compressor, chunker = zstd.ZstdCompressor(options=options), paper_chunker()
+
+        def compressed(blocks: Iterator[bytes]) -> Iterator[bytes]:
+            for block in blocks:
+                tally.compressed += len(compressor.compress(block))
+                yield block
+
+        for file, (low, high) in self.pieces:
+            with _reading(file, tally), file.tree.open(file) as stream:
+                spans = [(max(start, low), min(end, high)) for start, end in data_spans(file)]
+                tally.raw.add_blocks(compressed(read_spans(stream, spans)), chunker)
+        tally.compressed += len(compressor.flush())
+
+
+class WholeFiles(Struct):
+    units: list[Unit]
+
+    @property
+    def size(self) -> int:
+        return sum(unit.size for unit in self.units)
+
+    def run(self, tally: Tally, settings: Settings) -> None:
+        for unit in self.units:
+            if not self._read(unit.file, tally, settings):
+                for sidecar in unit.sidecars:
+                    self._read(sidecar, tally, settings)
+
+    def _read(self, file: File, tally: Tally, settings: Settings) -> bool:
+        """Whether it was a database, which speaks for its sidecars."""
+        if is_credential(file.name):
+            tally.add_gap(GapKey("credential", "never read", file.name), file.size)
+            return False
+        kind = ""
+        with _reading(file, tally):
+            _note_holes(file, tally)
+            kind = file_kind(file, settings.limits)
+            meter, path = _meter(file, tally, settings), file.tree.local_path(file)
+            if kind == "sqlite" and path:
+                with connect.snapshot(path) as db:
+                    if not settings.quick:
+                        meter.measure(rows.read_rows(db, settings.limits))
+                    _note_tables(db, file, tally, settings)
+            elif not settings.quick:
+                as_stored = kind in (*UNPACKED_KINDS, "sqlite")
+                meter.measure(read_file(file, kind, settings.limits), as_stored=as_stored)
+                if not as_stored:
+                    with file.tree.open(file) as stream:
+                        tally.stream.add_blocks(
+                            read_spans(stream, data_spans(file)), paper_chunker()
+                        )
+        return kind == "sqlite"
+
+
+class Lines(Struct):
+    """The lines that start within one span of a large file."""
+
+    file: File
+    kind: str
+    span: Span
+
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0]
+
+    def run(self, tally: Tally, settings: Settings) -> None:
+        meter = _meter(self.file, tally, settings)
+        with _reading(self.file, tally):
+            _note_holes(self.file, tally)
+            for record in read_file(self.file, self.kind, settings.limits, (0, HEAD)):
+                if isinstance(record, Batch) and record.values:
+                    meter.introduce(record)
+                    break
+            meter.measure(read_file(self.file, self.kind, settings.limits, self.span))
+
+
+class Rows(Struct):
+    """One slice of a large database, read without a lock in the hope that it is quiet."""
+
+    unit: Unit
+    path: Path
+    signature: connect.Signature
+    part: int
+    """Equal to `parts` for the task that counts pages."""
+    parts: int
+
+    @property
+    def size(self) -> int:
+        return self.unit.size // (self.parts + 1)
+
+    def is_stale(self) -> bool:
+        return connect.signature(self.path) != self.signature
+
+    def run(self, tally: Tally, settings: Settings) -> None:
+        if self.is_stale():
+            return
+        file = self.unit.file
+        with _reading(file, tally), closing(connect.open_unlocked(self.path)) as db:
+            if self.part == self.parts:
+                _note_holes(file, tally)
+                _note_tables(db, file, tally, settings)
+            else:
+                records = rows.read_rows(db, settings.limits, self.part, self.parts)
+                _meter(file, tally, settings).measure(records)
+
+
+def _note_tables(db: apsw.Connection, file: File, tally: Tally, settings: Settings) -> None:
+    meter = _meter(file, tally, settings)
+    for table in rows.list_tables(db):
+        meter.note_table(table.name, table.columns)
+    tally.pages[file.name] = rows.count_pages(db)
+
+
+def _note_holes(file: File, tally: Tally) -> None:
+    if holes := file.size - sum(end - start for start, end in data_spans(file)):
+        tally.holes[file.name] = holes

@@ -1,0 +1,65 @@
+"""Decoded values into a tally."""
+
+from collections import Counter
+from typing import Any
+
+from agentfootprint.core.chunking import content_chunker
+from agentfootprint.measure import repeats
+from agentfootprint.measure.credentials import find_credentials
+from agentfootprint.measure.echo import probe_counter
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tally import GapKey, Group, Place, Tally, name_id
+from agentfootprint.sources.decode.walk import LeafKind
+from agentfootprint.sources.records import Gap
+
+
+class ValueMeter:
+    """The walk's sink, for one kind of record in one file."""
+
+    def __init__(self, tally: Tally, settings: Settings, file: str, group: Group) -> None:
+        self.path_bytes: Counter[str] = Counter()
+        self._tally, self._settings = tally, settings
+        self._file, self._file_id, self._group = file, name_id(file), group
+        self._chunker = content_chunker()
+        self._probes = probe_counter(settings.probes) if settings.probes else None
+        self._place_ids: dict[str, int] = {}
+
+    def _place(self, path: str) -> int:
+        if (key := self._place_ids.get(path)) is None:
+            place = Place(self._group, path)
+            key = self._place_ids[path] = name_id(place)
+            self._tally.places[key] = place
+            self._tally.place_bytes[key] += 0
+        return key
+
+    def leaves(self, path: str, values: list[bytes], copies: int, kind: LeafKind) -> None:
+        tally, place = self._tally, self._place(path)
+        text = b"\n".join(values)
+        size = (len(text) - len(values) + 1) * copies
+        self.path_bytes[path] += size
+        tally.place_bytes[place] += size
+        tally.content.add_values(values, self._chunker, copies)
+        if self._probes:
+            self._probes.count(text, copies, tally.probes)
+        if kind == "text":
+            for credential, _, _ in find_credentials(text):
+                tally.credentials[credential, self._file, place] += copies
+        elif kind == "media":
+            tally.media_bytes[place] += size
+        else:
+            tally.opaque_bytes[place] += size
+            gap = Gap("unknown", "encrypted, or in an unrecognised format", 0)
+            tally.add_gap(self._key(path, gap), size, len(values) * copies)
+        if long := [value for value in values if len(value) >= repeats.SHORTEST]:
+            tally.repeats.add(long, place, self._file_id, copies)
+            if self._settings.show_content:
+                tally.repeats.add_previews(long, copies)
+
+    def lists(self, path: str, values: list[list[Any]], copies: int) -> None:
+        self._tally.histories.add(values, self._place(path), copies)
+
+    def gap(self, path: str, gap: Gap, copies: int) -> None:
+        self._tally.add_gap(self._key(path, gap), gap.size * copies, copies)
+
+    def _key(self, path: str, gap: Gap) -> GapKey:
+        return GapKey(gap.reason, gap.detail, self._file, self._group.table, path)

@@ -1,0 +1,1 @@
+"""Storage to located values."""

@@ -1,0 +1,1 @@
+"""Undoing layers of encoding, by content and never by name."""

@@ -1,0 +1,72 @@
+"""Binary serialisations, and telling text from media from the unknown."""
+
+import pickletools
+import re
+from typing import Any
+
+import apsw
+import msgspec
+
+UNDECODED: Any = object()
+
+_MEDIA = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....(WEBP|WAVE|AVI )|%PDF-\d|\x00\x00...?ftyp"
+    rb"|OggS\x00|ID3[\x02-\x04]|fLaC\x00|\x1aE\xdf\xa3|II\*\x00|MM\x00\*",
+    re.DOTALL,
+)
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|[(\]}][a-z(]?[pq][\x000]|[VX].*[pq][\x000]\n?\.$")
+_CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
+_SAMPLE = 1024
+_STRING_OPCODES = re.compile("UNICODE|STRING|BYTES|BYTEARRAY")
+
+# An ext value is one more binary value: what it holds is found by content, like any other.
+_unpack = msgspec.msgpack.Decoder(ext_hook=lambda _code, data: bytes(data)).decode
+
+
+def is_media(data: bytes) -> bool:
+    return bool(_MEDIA.match(data))
+
+
+def is_text(data: bytes) -> bool:
+    """Text in any 8-bit encoding has next to no control bytes; random bytes have a tenth."""
+    sample = data[:_SAMPLE]
+    return (len(sample) - len(sample.translate(None, _CONTROL))) * 50 <= len(sample)
+
+
+def may_be_serialised(head: bytes) -> bool:
+    if head[:1] < b"\x80":
+        return bool(_PICKLE.match(head[:_SAMPLE]))
+    # Text may start with any letter, but these few also start a msgpack string or collection.
+    return 0xD9 <= head[0] <= 0xDF or "\ufffd" in head[:_SAMPLE].decode(errors="replace")[:-1]
+
+
+def deserialise(data: bytes) -> Any:
+    """The value in msgpack, SQLite's JSONB or a pickle, or UNDECODED."""
+    if data[0] >= 0x80:
+        try:
+            value = _unpack(data)
+            if not isinstance(value, int | float):  # A few arbitrary bytes often spell a number.
+                return value
+        except (ValueError, TypeError, OverflowError):
+            pass
+        if data[0] >= 0xC0 and apsw.jsonb_detect(data):
+            return apsw.jsonb_decode(data)
+    if data.endswith(b".") and _PICKLE.match(data[:_SAMPLE]):
+        return _pickled_strings(data)
+    return UNDECODED
+
+
+def _pickled_strings(data: bytes) -> Any:
+    """The strings that a pickle's opcodes carry. Nothing is imported, built or called."""
+    strings: list[Any] = []
+    end = 0
+    try:
+        for opcode, argument, position in pickletools.genops(data):
+            end = position or 0
+            if isinstance(argument, str | bytes | bytearray) and _STRING_OPCODES.search(
+                opcode.name
+            ):
+                strings.append(argument if isinstance(argument, str) else bytes(argument))
+    except ValueError:
+        return UNDECODED
+    return tuple(strings) if end == len(data) - 1 else UNDECODED

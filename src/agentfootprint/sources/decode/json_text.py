@@ -1,0 +1,72 @@
+"""JSON, whole or embedded in other text."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+NOT_JSON: Any = object()
+
+_strict = msgspec.json.Decoder().decode
+# Numbers are structure, and Python refuses to convert very long ones.
+_lenient = json.JSONDecoder(
+    strict=False, parse_int=lambda digits: int(digits) if len(digits) < 99 else float(digits)
+)
+# Each starts with a literal, which the regex engine finds at memchr speed.
+_OBJECT = r'\{\s*"'
+_STRINGS = r'\[(?<![^\s=:]\[)\s*"'  # Not a subscript, as in row["name"].
+_BYTE_OPENINGS = [re.compile(pattern.encode()).search for pattern in (_OBJECT, _STRINGS)]
+_OPENING = re.compile(rf"(?:\[\s{{0,64}})?{_OBJECT}|{_STRINGS}")
+_FIRST_WINDOW = 4096
+
+
+def parse_json(data: bytes) -> Any:
+    """The value, or NOT_JSON. Raises RecursionError on nesting that Python cannot hold."""
+    try:
+        return _strict(data)
+    except ValueError:
+        pass
+    try:  # NaN and lone surrogates, which Python's json writes and msgspec refuses.
+        return _lenient.decode(data.decode("utf-8-sig", "surrogateescape"))
+    except ValueError:
+        return NOT_JSON
+
+
+def split_embedded(data: bytes) -> tuple[list[bytes], list[Any]]:
+    """The stretches of plain text in `data`, and the JSON values between them."""
+    if not any(search(data) for search in _BYTE_OPENINGS):
+        return [data], []
+    text = data.decode(errors="surrogateescape")
+    plain, found = [], []
+    done = at = 0
+    while opening := _OPENING.search(text, at):
+        value, length = _parse_prefix(text, opening.start())
+        at = opening.start() + max(length, 1)
+        if value is not NOT_JSON:
+            plain.append(text[done : opening.start()])
+            found.append(value)
+            done = at
+    if not found:
+        return [data], []
+    plain.append(text[done:])
+    return [part.encode(errors="surrogateescape") for part in plain if part.strip()], found
+
+
+def _parse_prefix(text: str, start: int) -> tuple[Any, int]:
+    """The value that starts here and its length, or NOT_JSON and how much to skip.
+
+    An error costs time in proportion to the text that the parser was given, so it is given
+    growing windows. That keeps a text full of near-JSON linear.
+    """
+    size = _FIRST_WINDOW
+    while True:
+        window = text[start : start + size]
+        try:
+            return _lenient.raw_decode(window)
+        except json.JSONDecodeError as error:
+            ran_out = error.pos > size - 16 or error.msg.startswith("Unterminated")
+            if not ran_out or len(window) < size:
+                # Look inside what was cut short: its complete members still count.
+                return NOT_JSON, 1
+        size *= 8

@@ -1,0 +1,66 @@
+"""A retained file to records, whole or in parts that workers can read side by side."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from agentfootprint.sources.blocks import Span, data_spans, line_start, read_spans
+from agentfootprint.sources.records import Limits
+from agentfootprint.sources.streams import HEAD, UNPACKED_KINDS, Records, StreamReader, sniff
+from agentfootprint.sources.tree import SIDECARS, File
+
+
+class Unit(Struct, frozen=True):
+    """A file and, where it may be a database, the log and index that belong to it."""
+
+    file: File
+    sidecars: tuple[File, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.file.size + sum(sidecar.size for sidecar in self.sidecars)
+
+
+def units(files: list[File]) -> Iterator[Unit]:
+    by_address = {file.address: file for file in files}
+    for file in files:
+        owner, dash, suffix = file.address.rpartition("-")
+        if dash + suffix not in SIDECARS or owner not in by_address:
+            found = (by_address.get(file.address + suffix) for suffix in SIDECARS)
+            yield Unit(file, tuple(filter(None, found)))
+
+
+def file_kind(file: File, limits: Limits) -> str:
+    spans = data_spans(file)
+    if not spans:
+        return "binary"
+    start, end = spans[0]
+    with file.tree.open(file) as stream:
+        kind = sniff(b"".join(read_spans(stream, [(start, min(end, start + HEAD))])))
+    # Too large to be one record, and binary data often begins as a record would.
+    return "binary" if kind == "record" and file.size > limits.record_bytes else kind
+
+
+def read_file(file: File, kind: str, limits: Limits, span: Span | None = None) -> Records:
+    """The file's records or, of a file of lines, those that start within `span`."""
+    reader = StreamReader(limits, file.size)
+    # Inside a container or a record, a hole is a run of zeros that the format needs.
+    skips_holes = kind in UNPACKED_KINDS and kind != "record"
+    spans = data_spans(file) if skips_holes else [(0, file.size)]
+    with file.tree.open(file) as stream:
+        if kind == "zip":
+            yield from reader.read_zip(stream, file.size)
+        elif kind == "document" and file.size > limits.record_bytes:
+            yield limits.oversized(file.size)
+        else:
+            if span is not None:
+                low, high = _align(stream, span, file.size)
+                spans = [(max(start, low), min(end, high)) for start, end in spans]
+            yield from reader.read_as(kind, read_spans(stream, spans), file.size)
+
+
+def _align(stream: BinaryIO, span: Span, size: int) -> Span:
+    start, end = span
+    low = line_start(stream, start, end) if start else 0
+    return (low, line_start(stream, end, size)) if low < end else (0, 0)

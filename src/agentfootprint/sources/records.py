@@ -1,0 +1,56 @@
+"""What readers produce: batches of records, and gaps where they could not."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agentfootprint.core.units import format_bytes
+
+BATCH_BYTES = 4 << 20
+
+Form = Literal["row", "json", "text", "binary"]
+Reason = Literal["damaged", "encrypted", "unknown", "credential", "limit", "unreadable"]
+
+
+class Batch(Struct):
+    """Consecutive records of one form, from one file, archive member or table."""
+
+    form: Form
+    values: list[Any]
+    """Rows are dicts by column, JSON is parsed, and the other forms are bytes."""
+    sizes: list[int]
+    units: list[bytes]
+    """The stored cells or lines, which the paper's duplication is measured over."""
+    table: str = ""
+    member: str = ""
+
+
+class Gap(Struct, frozen=True):
+    """Bytes that stay undecoded, and why."""
+
+    reason: Reason
+    detail: str
+    size: int
+    table: str = ""
+
+
+class Limits(Struct, frozen=True):
+    """What a scan refuses to decode. Each is well above what agents are known to write."""
+
+    record_bytes: int = 1_000_000_000
+    nesting: int = 200
+    """Levels of objects, arrays and encodings together."""
+    containers: int = 16
+    """Compressed streams and archives, one inside another."""
+    expansion_bytes: int = 1 << 29
+    expansion_ratio: int = 10_000
+
+    def expansion(self, stored: int) -> int:
+        """How many bytes `stored` bytes may decompress to, through all their layers."""
+        return self.expansion_bytes + self.expansion_ratio * stored
+
+    def oversized(self, size: int, table: str = "") -> Gap:
+        return Gap("limit", f"a record of over {format_bytes(self.record_bytes)}", size, table)
+
+    def too_deep(self, size: int) -> Gap:
+        return Gap("limit", f"nested more than {self.nesting} deep", size)

@@ -1,0 +1,22 @@
+"""Files that only their names can identify: shared caches, and credentials that we never open."""
+
+import re
+
+_CACHE = re.compile(
+    r"(^|/)(__pycache__|data-gym-cache|tiktoken_cache|nltk_data"
+    r"|(\.cache|Library/Caches)/(pip|uv|huggingface|torch|tiktoken|llama_index|chroma/onnx_models)"
+    r")/"
+)
+_CREDENTIAL = re.compile(
+    r"(^|/)(auth\.json|\.credentials\.json|oauth_creds\.json|mcp-oauth-tokens\.json|secrets\.json"
+    r"|\.env(\.[\w.]+)?|\.netrc|\.pgpass|\.git-credentials|\.aws/credentials"
+    r"|id_(rsa|ecdsa|ed25519))$"
+)
+
+
+def is_shared_cache(name: str) -> bool:
+    return bool(_CACHE.search(name))
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))

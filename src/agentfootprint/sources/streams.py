@@ -1,0 +1,119 @@
+"""Any stream of bytes to records, through whatever compresses or archives it."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import BinaryIO
+
+from agentfootprint.core.units import format_bytes
+from agentfootprint.sources.blocks import regroup
+from agentfootprint.sources.decode import containers
+from agentfootprint.sources.decode.binary import is_media, is_text, may_be_serialised
+from agentfootprint.sources.lines import read_document, read_lines, text_kind
+from agentfootprint.sources.records import BATCH_BYTES, Batch, Gap, Limits
+from agentfootprint.sources.special_files import is_credential
+from agentfootprint.sources.sqlite.rows import read_image
+
+HEAD = 1 << 16
+UNPACKED_KINDS = ("jsonl", "text", "document", "record", "binary")
+
+Records = Iterator[Batch | Gap]
+
+
+def sniff(head: bytes) -> str:
+    """A container's kind, or one of UNPACKED_KINDS."""
+    if kind := containers.container_kind(head):
+        return kind
+    if is_media(head) or may_be_serialised(head):
+        return "record"
+    text = head.strip(b"\x00")  # A log that was truncated under its writer starts with zeros.
+    return text_kind(text) if text and is_text(text) else "binary"
+
+
+class _ExpansionError(Exception):
+    pass
+
+
+class StreamReader:
+    """Reads streams that share one allowance for what they may decompress to."""
+
+    def __init__(self, limits: Limits, stored: int) -> None:
+        self.limits = limits
+        self._allowance = self._left = limits.expansion(stored)
+        self._depth = 0
+
+    def read(self, blocks: Iterable[bytes], size: int) -> Records:
+        """`size` is the stored size to blame if the stream cannot be read."""
+        blocks = regroup(blocks, HEAD)
+        if head := next(blocks, b""):
+            yield from self.read_as(sniff(head[:HEAD]), chain([head], blocks), size)
+
+    def read_as(self, kind: str, blocks: Iterator[bytes], size: int) -> Records:
+        if kind == "jsonl" or kind == "text":
+            yield from read_lines("jsonl" if kind == "jsonl" else "text", blocks, self.limits)
+        elif kind == "binary":
+            for block in regroup(blocks, BATCH_BYTES):
+                value = block if block.strip(b"\x00") else b""  # Padding is not content.
+                yield Batch("binary", [value], [len(block)], [block])
+        elif kind not in ("document", "record", "zip", "sqlite"):
+            yield from self._read_members(kind, containers.stream_members(kind, blocks), size)
+        elif (data := self._whole(blocks)) is None:
+            yield self.limits.oversized(size)
+        elif kind == "document":
+            yield from read_document(data, self.limits)
+        elif kind == "record":
+            yield Batch("binary", [data], [len(data)], [data])
+        elif kind == "zip":
+            yield from self.read_zip(io.BytesIO(data), size)
+        else:
+            yield from read_image(data, self.limits)
+
+    def read_zip(self, stream: BinaryIO, size: int) -> Records:
+        return self._read_members("zip", containers.zip_members(stream), size)
+
+    def _whole(self, blocks: Iterator[bytes]) -> bytes | None:
+        buffer = io.BytesIO()
+        for block in blocks:
+            if buffer.tell() + len(block) > self.limits.record_bytes:
+                return None
+            buffer.write(block)
+        return buffer.getvalue()
+
+    def _read_members(self, kind: str, members: Iterator[containers.Member], size: int) -> Records:
+        if self._depth >= self.limits.containers:
+            yield Gap("limit", f"more than {self.limits.containers} containers deep", size)
+            return
+        damage: list[Exception] = []
+        self._depth += 1
+        try:
+            for name, blocks in members:
+                if is_credential(name):
+                    yield Gap("credential", "a credential file, never read", 0)
+                    continue
+                for record in self.read(self._metered(blocks, damage), size):
+                    if isinstance(record, Batch):
+                        record.member = "/".join(filter(None, (name, record.member)))
+                    yield record
+        except containers.DAMAGE as error:
+            damage.append(error)
+        except containers.EncryptedError:
+            yield Gap("encrypted", f"a {kind} archive with a password", size)
+        except _ExpansionError:
+            if self._depth > 1:
+                raise
+            yield Gap("limit", f"expands to over {format_bytes(self._allowance)}", size)
+        finally:
+            self._depth -= 1
+        if damage:
+            yield Gap("damaged", f"{kind} data that cannot be read to its end", size)
+
+    def _metered(self, blocks: Iterator[bytes], damage: list[Exception]) -> Iterator[bytes]:
+        """End quietly at damage, so that the records before it are still read."""
+        try:
+            for block in blocks:
+                self._left -= len(block)
+                if self._left < 0:
+                    raise _ExpansionError
+                yield block
+        except containers.DAMAGE as error:
+            damage.append(error)
