@@ -16,6 +16,7 @@ app = App(
     help="Benchmark, explain and shrink the storage that LLM agents leave behind.",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 app.command(bench)
 app.command(scan)
@@ -23,7 +24,7 @@ app.command(scan)
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        return int(app(arguments, exit_on_error=False, suppress_keyboard_interrupt=False) or 0)
+        return int(app(arguments, exit_on_error=False) or 0)
     except CycloptsError:  # Already printed.
         return Exit.USAGE
     except KeyboardInterrupt:

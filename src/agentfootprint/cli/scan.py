@@ -1,7 +1,7 @@
 """`agentfootprint scan`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
@@ -14,6 +14,7 @@ def scan(
     by: list[str] | None = None,
     top: int | None = None,
     quick: bool = False,
+    details: bool = False,
     show_content: bool = False,
     level: int = 1,
     jobs: int | None = None,
@@ -34,6 +35,8 @@ def scan(
         How many rows to name on each level of the breakdown.
     quick
         Only sizes by file and table, free pages and write-ahead logs. Decodes nothing.
+    details
+        Explain every finding, and list the most repeated values.
     show_content
         Show the beginning of the most repeated values.
     level
@@ -43,22 +46,32 @@ def scan(
     json
         Print one JSON document.
     """
-    from typing import cast
-
+    from agentfootprint.core.executors import InlineExecutor
     from agentfootprint.measure import scan as meter
     from agentfootprint.measure.footprint import Dimension
-    from agentfootprint.report.terminal import print_json
+    from agentfootprint.report.progress import show_progress
+    from agentfootprint.report.scan_terminal import render_scan
+    from agentfootprint.report.terminal import make_console, print_json, print_warnings
 
     words = [word.strip().lower() for group in by or () for word in group.split(",")]
-    footprint = meter.scan(
-        paths,
-        inputs=inputs,
-        by=cast(list[Dimension], words) or meter.DEFAULT_BY,
-        top=10 if top is None else top,
-        quick=quick,
-        show_content=show_content,
-        level=level,
-        jobs=jobs,
-    )
-    print_json(footprint)
+    brief = not (details or show_content or json)
+    with show_progress("Scanning") as progress:
+        footprint = meter.scan(
+            paths,
+            inputs=inputs,
+            by=cast(list[Dimension], words) or meter.DEFAULT_BY,
+            top=top if top is not None else 3 if brief and not by else 10,
+            quick=quick,
+            show_content=show_content,
+            level=level,
+            jobs=jobs,
+            # This process has no database open, so it may read them itself.
+            executor=InlineExecutor() if quick or jobs == 1 else None,
+            progress=progress,
+        )
+    if json:
+        print_json(footprint)
+    else:
+        make_console().print(render_scan(footprint, brief=brief))
+    print_warnings(footprint.warnings)
     return Exit.DONE if footprint.complete else Exit.PARTIAL

@@ -28,7 +28,7 @@ class Chunker:
 
 def paper_chunker() -> Chunker:
     """The paper's 1 / 4 / 32 KiB."""
-    return Chunker(1024, 2816, 32768)
+    return Chunker(1024, 3072, 32768)
 
 
 def content_chunker() -> Chunker:

@@ -17,3 +17,7 @@ def format_ratio(ratio: float | None) -> str:
     if ratio is None:
         return "–"
     return f"{ratio:,.0f}×" if ratio >= 99.95 else f"{ratio:.1f}×"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

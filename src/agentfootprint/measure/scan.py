@@ -63,7 +63,7 @@ def scan(
         raise UsageError("Name at least one path to scan.")
     settings = Settings(
         now=time.time(),
-        by=tuple(dict.fromkeys([by] if isinstance(by, str) else by)),
+        by=tuple(dict.fromkeys(by)),
         top=top,
         level=level,
         quick=quick,

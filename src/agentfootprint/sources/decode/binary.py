@@ -17,7 +17,7 @@ _MEDIA = re.compile(
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|[(\]}][a-z(]?[pq][\x000]|[VX].*[pq][\x000]\n?\.$")
 _CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
 _SAMPLE = 1024
-_STRING_OPCODES = re.compile("UNICODE|STRING|BYTES|BYTEARRAY")
+_STRING_OPCODES = re.compile("UNICODE|STRING")
 
 # An ext value is one more binary value: what it holds is found by content, like any other.
 _unpack = msgspec.msgpack.Decoder(ext_hook=lambda _code, data: bytes(data)).decode
@@ -58,15 +58,23 @@ def deserialise(data: bytes) -> Any:
 
 def _pickled_strings(data: bytes) -> Any:
     """The strings that a pickle's opcodes carry. Nothing is imported, built or called."""
-    strings: list[Any] = []
-    end = 0
+    strings: list[str | bytes] = []
+    # Before protocol 3, bytes are written as a call to the encoder with Latin-1 text.
+    encoder_slot: object = None
+    after_encoder, end = False, 0
     try:
         for opcode, argument, position in pickletools.genops(data):
-            end = position or 0
-            if isinstance(argument, str | bytes | bytearray) and _STRING_OPCODES.search(
-                opcode.name
-            ):
-                strings.append(argument if isinstance(argument, str) else bytes(argument))
+            name, end = opcode.name, position or 0
+            if name.endswith("PUT"):
+                encoder_slot = argument if after_encoder else encoder_slot
+            elif name == "GLOBAL" or name.endswith("GET"):
+                after_encoder = argument in ("_codecs encode", encoder_slot)
+            elif isinstance(argument, str) and _STRING_OPCODES.search(name):
+                is_bytes = after_encoder or "STRING" in name
+                strings.append(argument.encode("latin-1") if is_bytes else argument)
+                after_encoder = False
+            elif isinstance(argument, bytes | bytearray):
+                strings.append(bytes(argument))
     except ValueError:
         return UNDECODED
     return tuple(strings) if end == len(data) - 1 else UNDECODED

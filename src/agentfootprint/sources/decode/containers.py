@@ -36,7 +36,7 @@ class EncryptedError(Exception):
 
 
 _MAGIC = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<zlib>x[\x01\x9c\xda]|x\^(?=.{0,64}[\x00-\x08]))"
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<zlib>x[\x01\x9c\xda]|x\^(?=.{0,256}[\x00-\x08\xf8-\xff]))"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\x00)"
     rb"|(?P<bzip2>BZh[1-9]1AY&SY)|(?P<zip>PK\x03\x04)|(?P<sqlite>SQLite format 3\x00)"
     rb"|(?P<utf16>\xff\xfe.\x00|\xfe\xff\x00)|(?P<tar>.{257}ustar(\x0000|  \x00))",
@@ -69,7 +69,7 @@ def stream_members(kind: str, blocks: Iterable[bytes]) -> Iterator[Member]:
         case "zstd":
             yield "", _pieces(zstd.ZstdFile(stream, options=_WIDEST_WINDOW))
         case "xz":
-            yield "", _pieces(lzma.LZMAFile(stream))
+            yield "", _pieces(lzma.LZMAFile(stream))  # noqa: SIM115
         case "bzip2":
             yield "", _pieces(bz2.BZ2File(stream))
 

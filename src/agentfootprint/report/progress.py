@@ -1,0 +1,31 @@
+"""Progress on stderr: a bar on a terminal, and an occasional line anywhere else."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from agentfootprint.report.terminal import make_console
+
+_QUIET_SECONDS = 10
+
+
+@contextmanager
+def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with the work done and the work in all."""
+    console = make_console(stderr=True)
+    if console.is_terminal:
+        from rich.progress import Progress
+
+        with Progress(console=console, transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task(label, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _QUIET_SECONDS
+            console.print(f"{label}: {done / max(total, 1):.0%}")
+
+    yield report

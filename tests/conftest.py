@@ -1,0 +1,49 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+def unpack(name, tmp_path_factory):
+    archive = SHARED / f"{name}.tar.zst"
+    if not archive.exists():
+        pytest.skip(f"needs ../shared/data/{archive.name}")
+    folder = tmp_path_factory.mktemp("shared")
+    subprocess.run(["tar", "-I", "zstd --long=27", "-xf", archive], cwd=folder, check=True)
+    return folder / name
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    """Stores that the real frameworks wrote. Copy one before opening it in the ordinary way."""
+    return unpack("stores", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def public(tmp_path_factory):
+    """Files that other people's agents wrote."""
+    return unpack("public", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def known(tmp_path_factory):
+    """Stores whose right answers are known by construction."""
+    from known_stores import build_all
+
+    return build_all(tmp_path_factory.mktemp("known"))

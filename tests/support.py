@@ -1,0 +1,44 @@
+"""Helpers that tests of several parts share."""
+
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+
+from agentfootprint import scan
+from agentfootprint.core.executors import InlineExecutor
+from agentfootprint.measure.scan import DEFAULT_BY, measure
+from agentfootprint.measure.settings import Settings
+from agentfootprint.sources.tree import Folder
+
+
+def scan_here(path, **options):
+    """A scan without the start-up time of worker processes."""
+    return scan(path, executor=InlineExecutor(), **options)
+
+
+def scan_with(path, **settings):
+    """A scan with small parts or limits, so that small stores reach the code for large ones."""
+    chosen = Settings(**{"now": time.time(), "by": DEFAULT_BY, "top": 10, "level": 1, **settings})
+    return measure([Folder(path)], [str(path)], chosen, InlineExecutor())
+
+
+def digest_tree(root):
+    return {
+        path.relative_to(root): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in Path(root).rglob("*")
+        if path.is_file() and not path.is_symlink()
+    }
+
+
+def write_jsonl(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def without_root_powers():
+    """A command prefix under which file permissions apply, even to root."""
+    dropped = "-dac_override,-dac_read_search"
+    return ["setpriv", "--bounding-set", dropped] if os.geteuid() == 0 else []
