@@ -1,0 +1,1 @@
+"""The benchmark: real frameworks, run in sandboxes and measured."""

@@ -1,0 +1,130 @@
+"""A Python environment for each set of requirements, built once by uv and then shared."""
+
+import hashlib
+import os
+import platform
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from importlib.metadata import distributions
+from pathlib import Path
+
+import msgspec
+import platformdirs
+from filelock import FileLock
+from uv import find_uv_bin
+
+from agentfootprint.core.errors import Exit, FootprintError
+from agentfootprint.frameworks.framework import Framework
+
+PYTHON_VERSION = "3.12"
+
+_UV = find_uv_bin()  # Once, here: on Python 3.11 the look-up fails if threads race for it.
+_DESCRIBE = (
+    "import platform, sysconfig;"
+    "print(platform.python_version(), sysconfig.get_path('purelib'), sep='\\n')"
+)
+
+
+class BuildError(FootprintError):
+    def __init__(self, message: str, log: Path) -> None:
+        super().__init__(message, log)
+        self.message = message
+        self.log = log
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Environment(msgspec.Struct, frozen=True):
+    python: str
+    python_version: str
+    framework_version: str | None
+
+
+def environments_folder() -> Path:
+    chosen = os.environ.get("AGENTFOOTPRINT_CACHE_DIR")
+    cache = Path(chosen).absolute() if chosen else platformdirs.user_cache_path("agentfootprint")
+    return cache / "environments"
+
+
+def ensure_environment(
+    framework: Framework, pins: str, on_build: Callable[[], None] = lambda: None
+) -> Environment:
+    requirements = framework.requirements(pins)
+    recipe = (requirements, framework.site_folders, PYTHON_VERSION, platform.machine())
+    digest = hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:16]
+    folder = environments_folder() / f"{framework.package}-{digest}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+
+    # The description is written last, so an interrupted build is never taken for a whole one.
+    description = folder / "environment.json"
+    with FileLock(f"{folder}.lock"):
+        if environment := _load(description):
+            return environment
+        on_build()
+        environment = _build(framework, requirements, folder)
+        description.write_bytes(msgspec.json.encode(environment))
+        return environment
+
+
+def _load(description: Path) -> Environment | None:
+    try:
+        environment = msgspec.json.decode(description.read_bytes(), type=Environment)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    # The cache may have been moved, or the Python behind the link uninstalled.
+    python = Path(environment.python)
+    return environment if python.is_relative_to(description.parent) and python.exists() else None
+
+
+def _build(framework: Framework, requirements: str, folder: Path) -> Environment:
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir()
+    log = folder / "build.log"
+    (folder / "requirements.txt").write_text(requirements, encoding="utf-8")
+    python = folder / "venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    # Where that Python can be neither found nor fetched, ours will do: the pins cover it too, and
+    # the report says so. Bytecode is left to the first run, which compiles only what it imports.
+    create = ("venv", "--no-project", "--clear", "venv", "--python")
+    install = ("pip", "install", "--no-deps", "-r", "requirements.txt", "--python", str(python))
+    created = _uv(log, *create, PYTHON_VERSION) or _uv(log, *create, sys.executable)
+    if not (created and _uv(log, *install)):
+        said = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()[-8:]
+        raise BuildError(
+            f"Could not build the environment for {framework.package}. uv said:\n"
+            + "".join(f"  {line}\n" for line in said)
+            + "Check that there is free disk space and that uv can reach your package index"
+            " (UV_DEFAULT_INDEX names a mirror), then run the same command again.",
+            log,
+        )
+
+    described = subprocess.check_output([python, "-I", "-X", "utf8", "-c", _DESCRIBE])
+    python_version, site_packages = described.decode().splitlines()
+    for name in framework.site_folders:
+        Path(site_packages, name).mkdir(exist_ok=True)
+    installed = distributions(name=framework.package, path=[site_packages])
+    return Environment(str(python), python_version, next((d.version for d in installed), None))
+
+
+def _uv(log: Path, *arguments: str) -> bool:
+    variables = dict(os.environ)
+    if shutil.which(f"python{PYTHON_VERSION}"):
+        # If that is a pyenv shim, it fails unless its version is the selected one.
+        variables["PYENV_VERSION"] = PYTHON_VERSION
+    with log.open("ab") as output:
+        finished = subprocess.run(
+            [_UV, "--color", "never", *arguments],
+            cwd=log.parent,  # Away from the user's project and its constraints.
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    if finished.returncode in (-signal.SIGINT, Exit.INTERRUPTED):
+        raise KeyboardInterrupt  # Ctrl-C reaches uv but not this thread, which must not try again.
+    return finished.returncode == 0

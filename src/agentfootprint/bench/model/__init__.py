@@ -1,0 +1,1 @@
+"""The model as a sandbox sees it: a loopback endpoint, and what answers behind it."""

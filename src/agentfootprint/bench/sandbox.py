@@ -1,0 +1,107 @@
+"""A process with folders of its own, an allow-listed environment and a time limit.
+
+It keeps a well-meaning framework's files and traffic apart. It is no defence against hostile code.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_MARK = "AGENTFOOTPRINT_SANDBOX"
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+_FOLDERS = {
+    "HOME": "home",
+    "USERPROFILE": "home",
+    "XDG_CACHE_HOME": "home/.cache",
+    "XDG_CONFIG_HOME": "home/.config",
+    "XDG_DATA_HOME": "home/.local/share",
+    "XDG_STATE_HOME": "home/.local/state",
+    "APPDATA": "home/.config",
+    "LOCALAPPDATA": "home/.local/share",
+    "XDG_RUNTIME_DIR": "tmp",
+    "TMPDIR": "tmp",
+    "TEMP": "tmp",
+    "TMP": "tmp",
+}
+# Switches for libraries that many frameworks share. A framework's own are in its `Framework`.
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "ANONYMIZED_TELEMETRY": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "HF_HUB_OFFLINE": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "PYTHON_DOTENV_DISABLED": "1",  # A .env file above the sandbox may hold the user's keys.
+    "LANG": "C.UTF-8",
+}
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    root: Path
+    """All that is measured lies under here."""
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def workspace(self) -> Path:
+        return self.root / "workspace"
+
+    def create(self) -> None:
+        for folder in ("workspace", *_FOLDERS.values()):
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+
+    def run(
+        self, command: Sequence[str], variables: Mapping[str, str], log: Path, timeout: float
+    ) -> int:
+        """The command's exit code, or `TimeoutExpired`. Either way, nothing is left running."""
+        environment = {
+            **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+            **{name: str(self.root / folder) for name, folder in _FOLDERS.items()},
+            **_SETTINGS,
+            **variables,
+            _MARK: str(self.root),
+        }
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                command,
+                cwd=self.workspace,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            return process.wait(timeout)
+        finally:
+            if sys.platform != "win32":
+                with suppress(ProcessLookupError, PermissionError):  # The group is empty.
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+            end_processes([self])
+
+
+def end_processes(sandboxes: Sequence[Sandbox]) -> None:
+    """Kill what these sandboxes started. A daemon leaves its process group but keeps the mark."""
+    marks = {str(sandbox.root) for sandbox in sandboxes}
+    started = psutil.Process().create_time()
+    while marked := [p for p in psutil.process_iter() if _is_marked(p, marks, started)]:
+        for process in marked:  # Then look again, for any that they forked meanwhile.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _is_marked(process: psutil.Process, marks: set[str], since: float) -> bool:
+    with suppress(psutil.Error):  # It has ended, or is another user's.
+        return process.create_time() >= since and process.environ().get(_MARK) in marks
+    return False

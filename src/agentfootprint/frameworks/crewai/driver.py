@@ -1,0 +1,29 @@
+"""CrewAI: one crew with a task for each question, and the storage that it has by default."""
+
+from crewai import LLM, Agent, Crew, Task
+from crewai.tools import tool
+
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+
+
+def run(trial: Trial) -> Answers:
+    model = LLM(
+        model=trial.model,
+        provider="openai",
+        base_url=trial.base_url,
+        api_key=trial.api_key,
+        temperature=0,
+    )
+    agent = Agent(
+        role="Assistant",
+        goal="Give exact answers.",
+        backstory=INSTRUCTIONS,
+        tools=[tool(function) for function in trial.tools],
+        llm=model,
+    )
+    tasks = {
+        qid: Task(description=question, expected_output="The answer alone.", agent=agent)
+        for qid, question in trial.questions.items()
+    }
+    Crew(agents=[agent], tasks=list(tasks.values())).kickoff()
+    return {qid: str(task.output.raw) for qid, task in tasks.items()}

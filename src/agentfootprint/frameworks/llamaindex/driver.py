@@ -1,0 +1,39 @@
+"""LlamaIndex: a `FunctionAgent` whose `Context` is serialised to a new file each turn."""
+
+import json
+import warnings
+from itertools import count
+
+from llama_index.core.agent.workflow import FunctionAgent
+from llama_index.core.workflow import Context, JsonSerializer
+from llama_index.llms.openai_like import OpenAILike
+
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+
+# LlamaIndex trims its memory to the model's window, and assumes 3,900 tokens unless it is told.
+CONTEXT_WINDOW = 1_000_000
+
+
+def run(trial: Trial) -> Answers:
+    # A context saved without its memory is no record of the conversation: fail, and say so.
+    warnings.filterwarnings("error", "Skipping serialization of known unserializable key")
+    model = OpenAILike(
+        model=trial.model,
+        api_base=trial.base_url,
+        api_key=trial.api_key,
+        temperature=0,
+        context_window=CONTEXT_WINDOW,
+        is_chat_model=True,
+        is_function_calling_model=True,
+    )
+    agent = FunctionAgent(tools=list(trial.tools), llm=model, system_prompt=INSTRUCTIONS)
+    context = Context(agent)
+    turns = count(1)
+
+    async def ask(question: str) -> str:
+        answer = await agent.run(question, ctx=context)
+        state = json.dumps(context.to_dict(serializer=JsonSerializer()))
+        (trial.home / f"context-{next(turns)}.json").write_text(state, encoding="utf-8")
+        return str(answer)
+
+    return trial.ask_each(ask)

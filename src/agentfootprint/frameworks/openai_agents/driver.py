@@ -1,0 +1,32 @@
+"""OpenAI Agents SDK: one `SQLiteSession`, over Chat Completions."""
+
+from contextlib import closing
+
+from agents import (
+    Agent,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    Runner,
+    SQLiteSession,
+    function_tool,
+)
+from openai import AsyncOpenAI
+
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+
+
+def run(trial: Trial) -> Answers:
+    client = AsyncOpenAI(base_url=trial.base_url, api_key=trial.api_key)
+    agent = Agent(
+        name="assistant",
+        instructions=INSTRUCTIONS,
+        model=OpenAIChatCompletionsModel(trial.model, client),
+        model_settings=ModelSettings(temperature=0),
+        tools=[function_tool(function) for function in trial.tools],
+    )
+    with closing(SQLiteSession("conversation", trial.home / "sessions.sqlite")) as session:
+
+        async def ask(question: str) -> str:
+            return str((await Runner.run(agent, question, session=session)).final_output)
+
+        return trial.ask_each(ask)

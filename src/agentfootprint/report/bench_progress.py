@@ -1,0 +1,49 @@
+"""A benchmark's progress: a line for each event, above a live bar where there is a terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+from agentfootprint.bench.results import TrialResult
+from agentfootprint.core.units import format_bytes
+from agentfootprint.report.terminal import printable
+
+
+class BenchProgress:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._bar = progress.add_task("trials", total=None)
+        self._building: set[str] = set()
+
+    def planned(self, trials: int) -> None:
+        self._progress.update(self._bar, total=trials)
+
+    def build_started(self, framework: str) -> None:
+        self._building.add(framework)
+        self._say(f"{framework}: building its environment (first use only)")
+
+    def build_ended(self, framework: str, succeeded: bool) -> None:
+        if framework in self._building:
+            self._say(f"{framework}: environment {'ready' if succeeded else 'failed'}")
+
+    def trial_ended(self, result: TrialResult) -> None:
+        self._progress.advance(self._bar)
+        outcome = "failed"
+        if result.footprint:
+            size = format_bytes(result.footprint.bytes.total)
+            outcome = f"{result.correct}/{result.questions} right, {size}, {result.seconds:.1f} s"
+        self._say(f"{result.framework} {result.task}: {outcome}")
+
+    def _say(self, line: str) -> None:
+        self._progress.console.print(printable(line), style="dim", soft_wrap=True)
+
+
+@contextmanager
+def show_progress(console: Console) -> Iterator[BenchProgress]:
+    columns = (SpinnerColumn(), "Trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
+        yield BenchProgress(progress)
