@@ -102,10 +102,11 @@ class _TextSink:
 
 
 def _read_values(file: File, limits: Limits, receive: Callable[[bytes, int], None]) -> None:
-    walker = Walker(_TextSink(receive), limits, file.size)
+    walker = Walker(_TextSink(receive), limits)
     try:
         for record in read_file(file, file_kind(file, limits), limits):
             if isinstance(record, Batch):
-                walker.walk(record.values)
+                walker.add(record.values, sum(record.sizes))
+        walker.flush()
     except OSError as error:
         raise FootprintError(f"Cannot read the input {file.name}: {error.strerror}.") from None

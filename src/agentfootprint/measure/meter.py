@@ -33,13 +33,16 @@ class RecordMeter:
         self._name, self._modified = name, modified
         self._chunker = paper_chunker()
         self._origin: tuple[str, str] | None = None
+        self._walker: Walker | None = None
 
     def introduce(self, first: Batch) -> None:
         """Recognise a file, member or table by its first records, wherever the reading starts."""
+        self._flush()
         self._origin = (first.member, first.table)
         tool, self._layout = recognise(first)
         self._group = Group(tool, self._layout.channel, first.table)
         self._values = ValueMeter(self._tally, self._settings, self._name, self._group)
+        self._walker = Walker(self._values, self._settings.limits)
         self._session = NONE if first.table else self._file_session(first, self._layout)
 
     def _file_session(self, first: Batch, layout: Layout) -> str:
@@ -51,17 +54,27 @@ class RecordMeter:
 
     def measure(self, records: Iterable[Batch | Gap], *, as_stored: bool = True) -> None:
         """`as_stored` is false for records that were decompressed."""
-        for record in records:
-            if isinstance(record, Gap):
-                key = GapKey(record.reason, record.detail, self._name, record.table)
-                self._tally.add_gap(key, record.size)
-            elif record.values:
-                if (record.member, record.table) != self._origin:
-                    self.introduce(record)
-                if as_stored:
-                    units = [unit for unit in record.units if len(unit) >= _SHORTEST_UNIT]
-                    self._tally.stream.add_values(units, self._chunker)
-                self._measure_batch(record)
+        try:
+            for record in records:
+                if isinstance(record, Gap):
+                    key = GapKey(record.reason, record.detail, self._name, record.table)
+                    self._tally.add_gap(key, record.size)
+                elif record.values:
+                    if (record.member, record.table) != self._origin:
+                        self.introduce(record)
+                    if as_stored:
+                        self._measure_units(record.units)
+                    self._measure_batch(record)
+        finally:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._walker:
+            self._walker.flush()
+
+    def _measure_units(self, units: list[bytes]) -> None:
+        long = [unit for unit in units if len(unit) >= _SHORTEST_UNIT]
+        self._tally.stream.add_values(long, self._chunker)
 
     def note_table(self, table: str, columns: Sequence[str]) -> None:
         """Label a table whose rows will not be read, or that has none."""
@@ -77,10 +90,11 @@ class RecordMeter:
         by = self._settings.by
         tool, channel, table = self._group
         base = Cell(self._name, table, tool, channel)
-        walker = Walker(self._values, self._settings.limits, sum(sizes))
+        walker = self._walker
+        assert walker is not None
         if {"session", "type", "age", "path"}.isdisjoint(by):
             self._tally.cells[base] += sum(sizes)
-            walker.walk(records)
+            walker.add(records, sum(sizes))
             return
         now, blank = self._settings.now, repeat("")
         keys = zip(
@@ -97,11 +111,12 @@ class RecordMeter:
             else:
                 self._tally.cells[cell] += size
         if "path" not in by:
-            walker.walk(records)
+            walker.add(records, sum(sizes))
 
     def _walk_by_path(self, walker: Walker, records: list[Any], cell: Cell, size: int) -> None:
         self._values.path_bytes.clear()
-        walker.walk(records)
+        walker.add(records, size)
+        walker.flush()
         for path, share in fit(size, self._values.path_bytes, STRUCTURE).items():
             self._tally.cells[cell._replace(path=path or "(whole record)")] += share
 

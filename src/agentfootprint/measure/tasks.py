@@ -22,6 +22,7 @@ from agentfootprint.sources.streams import HEAD, UNPACKED_KINDS
 from agentfootprint.sources.tree import SIDECARS, File
 
 WINDOW_LOG = 27
+_FIRST_THOROUGH_LEVEL = 3
 
 
 class Task(Protocol):
@@ -70,6 +71,9 @@ class RawBytes(Struct):
             option.window_log: min(max(self.size.bit_length(), 10), WINDOW_LOG),
             option.enable_long_distance_matching: True,
         }
+        if settings.level < _FIRST_THOROUGH_LEVEL:
+            # In a repetitive store, searching zstd's usual 16 candidates takes most of the time.
+            options[option.ldm_bucket_size_log] = 2
         compressor, chunker = zstd.ZstdCompressor(options=options), paper_chunker()
 
         def compressed(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,8 +1,8 @@
 """Records to the strings and binary values in them, with every layer of encoding undone.
 
 The walk goes a column at a time: all the values that a batch holds at one path are handled
-together, and equal ones are decoded once. A message saved in a thousand checkpoints then costs
-one decoding for each batch, and most of the per-value work happens in C.
+together, so most of the per-value work happens in C. Values that repeat wait in a pool, where
+they are only counted: a message saved in a thousand checkpoints is decoded a few times at most.
 """
 
 import re
@@ -22,6 +22,7 @@ LeafKind = Literal["text", "media", "opaque"]
 
 _FIELD_NAME = re.compile(r"[A-Za-z_$@][A-Za-z_$@ .:-]{0,39}(?:[0-9]{1,3}[A-Za-z_]{0,20})?")
 _MOST_FIELDS = 256
+_POOL_ENTRY = 64
 _LONGEST_DIGEST = 64
 _SHORTEST_EMBEDDED = 256
 _OPEN_BRACE, _OPEN_BRACKET, _QUOTE, _SPACE = b'{[" '
@@ -36,12 +37,30 @@ class Sink(Protocol):
 
 
 class Walker:
-    def __init__(self, sink: Sink, limits: Limits, stored: int) -> None:
+    """The sink has heard of every value only after `flush`."""
+
+    def __init__(self, sink: Sink, limits: Limits) -> None:
         self._sink = sink
         self._limits = limits
-        self._streams = StreamReader(limits, stored)
+        self._streams = StreamReader(limits, 0)
+        self._pools: dict[tuple[type, str, int], Counter[Any]] = defaultdict(Counter)
+        self._pooling = True
 
-    def walk(self, values: Sequence[Any], path: str = "", copies: int = 1, depth: int = 0) -> None:
+    def add(self, records: Sequence[Any], stored: int) -> None:
+        self._streams = StreamReader(self._limits, stored)
+        self._walk(records, "", 1, 0)
+        held = sum(_POOL_ENTRY * len(pool) + sum(map(len, pool)) for pool in self._pools.values())
+        if held > BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        pools, self._pools = self._pools, defaultdict(Counter)
+        was_pooling, self._pooling = self._pooling, False
+        for (kind, path, depth), counts in pools.items():
+            self._decode(kind, _by_count(counts), path, 1, depth)
+        self._pooling = was_pooling
+
+    def _walk(self, values: Sequence[Any], path: str, copies: int, depth: int) -> None:
         if depth > self._limits.nesting:
             self._sink.gap("", self._limits.too_deep(0), copies)
             return
@@ -50,18 +69,36 @@ class Walker:
             column: Any = values if len(kinds) == 1 else [v for v in values if type(v) is kind]
             if kind is dict:
                 for field, members in _columns(column).items():
-                    self.walk(members, f"{path}.{field}" if path else field, copies, depth + 1)
+                    self._walk(members, f"{path}.{field}" if path else field, copies, depth + 1)
             elif kind is list:
                 self._sink.lists(path, column, copies)
-                self.walk(list(chain.from_iterable(column)), f"{path}[]", copies, depth + 1)
+                self._walk(list(chain.from_iterable(column)), f"{path}[]", copies, depth + 1)
             elif kind is tuple:  # Values that share a place but have no order.
-                self.walk(list(chain.from_iterable(column)), path, copies, depth + 1)
+                self._walk(list(chain.from_iterable(column)), path, copies, depth + 1)
             else:
-                for count, distinct in _by_count(column).items():
-                    if kind is str:
-                        self._texts(_encode(distinct), path, copies * count, depth)
-                    else:
-                        self._blobs(distinct, path, copies * count, depth)
+                self._scalars(kind, column, path, copies, depth)
+
+    def _scalars(self, kind: type, values: list[Any], path: str, copies: int, depth: int) -> None:
+        poolable = self._pooling and copies == 1
+        # A blob within a cell is most often one message of a list, to be met again next row.
+        if poolable and ((kind, path, depth) in self._pools or (kind is bytes and depth > 2)):
+            self._pools[kind, path, depth].update(values)
+        elif len(values) == 1 or len(counts := Counter(values)) == len(values):
+            self._decode(kind, {1: values}, path, copies, depth)
+        elif poolable and 2 * len(counts) <= len(values):
+            self._pools[kind, path, depth] = counts
+        else:
+            self._decode(kind, _by_count(counts), path, copies, depth)
+
+    def _decode(
+        self, kind: type, by_count: dict[int, list[Any]], path: str, copies: int, depth: int
+    ) -> None:
+        for count, values in by_count.items():
+            if kind is str:
+                texts = [text.encode("utf-8", "surrogatepass") for text in values]
+                self._texts(texts, path, copies * count, depth)
+            else:
+                self._blobs(values, path, copies * count, depth)
 
     def _texts(self, texts: list[bytes], path: str, copies: int, depth: int) -> None:
         plain: list[bytes] = []
@@ -82,7 +119,7 @@ class Walker:
         if plain:
             self._sink.leaves(path, plain, copies, "text")
         if inner:
-            self.walk(inner, path, copies, depth + 1)
+            self._walk(inner, path, copies, depth + 1)
 
     def _blobs(self, blobs: list[bytes], path: str, copies: int, depth: int) -> None:
         inner: list[Any] = []
@@ -108,7 +145,7 @@ class Walker:
         for kind, values in leaves.items():
             self._sink.leaves(path, values, copies, kind)
         if inner:
-            self.walk(inner, path, copies, depth + 1)
+            self._walk(inner, path, copies, depth + 1)
         if packed:
             self._unpack(packed, path, copies, depth)
 
@@ -124,9 +161,10 @@ class Walker:
                 inner += record.values
                 held += sum(record.sizes)
                 if held >= BATCH_BYTES:
-                    self.walk(inner, path, copies, depth + 1)
+                    self._walk(inner, path, copies, depth + 1)
+                    self.flush()
                     inner, held = [], 0
-        self.walk(inner, path, copies, depth + 1)
+        self._walk(inner, path, copies, depth + 1)
 
 
 def _peel_text(text: bytes, plain: list[bytes], inner: list[Any]) -> None:
@@ -172,17 +210,8 @@ def _is_field_name(key: object) -> bool:
     return isinstance(key, str) and bool(_FIELD_NAME.fullmatch(key))
 
 
-def _by_count(values: list[Any]) -> dict[int, list[Any]]:
-    if len(values) == 1:
-        return {1: values}
-    counts = Counter(values)
-    if len(counts) == len(values):
-        return {1: values}
+def _by_count(counts: Counter[Any]) -> dict[int, list[Any]]:
     groups = defaultdict(list)
     for value, count in counts.items():
         groups[count].append(value)
     return groups
-
-
-def _encode(texts: list[str]) -> list[bytes]:
-    return [text.encode("utf-8", "surrogatepass") for text in texts]
