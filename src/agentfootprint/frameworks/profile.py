@@ -1,5 +1,6 @@
 """How a tool's stores are recognised and labelled, and what its users can do about them."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -25,6 +26,16 @@ class Layout:
     """Gives an id where each record supersedes the last one with that id."""
     table: str | None = None
     """The table's name, for columns so plain that they prove nothing."""
+    check: Callable[[dict[str, Any]], bool] | None = None
+    """A test of a record's values, for keys so plain that they prove nothing."""
+    begins: re.Pattern[bytes] | None = None
+    """For text and binary files, which have no `fields`: matches their first 4 KiB."""
+    session_in_path: re.Pattern[str] | None = None
+    """For a conversation spread over a folder: its first group is the session in a file's path."""
+
+    def session_of_file(self, path: str) -> str | None:
+        found = self.session_in_path.search(path) if self.session_in_path else None
+        return found[1] if found else None
 
 
 @dataclass(frozen=True)

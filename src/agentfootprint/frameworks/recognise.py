@@ -10,6 +10,7 @@ from agentfootprint.frameworks.profile import Channel, Layout, Profile
 from agentfootprint.sources.records import Batch
 
 _SAMPLE = 32
+_HEAD = 4096
 _LOG_LINE = re.compile(
     rb"^\W{0,2}(\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d|(TRACE|DEBUG|INFO|WARN\w*|ERROR)\b)",
     re.MULTILINE,
@@ -34,14 +35,30 @@ def profiles() -> dict[str, Profile]:
 
 def recognise(batch: Batch) -> tuple[str, Layout]:
     """The tool's name, or "" with a guessed layout. Give it a source's first batch."""
-    if batch.form == "text":
-        is_log = _LOG_LINE.search(batch.values[0][:512])
-        return "", Layout("", "debug" if is_log else "other")
-    shapes = dict.fromkeys(frozenset(record) for record in _objects(batch.values[:_SAMPLE]))
-    for shape in shapes:
-        if known := _known(shape, batch.table):
-            return known
-    return "", _guess(frozenset().union(*shapes))
+    if batch.form in ("text", "binary"):
+        return _by_beginning(batch.values[0][:_HEAD], is_text=batch.form == "text")
+    table = batch.table.rpartition(".")[2]  # PostgreSQL's tables may come with their schema.
+    seen: set[str] = set()
+    for record in _objects(batch.values[:_SAMPLE]):
+        for tool, layout in _fitting(frozenset(record), table):
+            if layout.check is None or layout.check(record):
+                return tool, layout
+        seen.update(record)
+    return "", _guess(frozenset(seen))
+
+
+@cache
+def _layouts() -> list[tuple[str, Layout]]:
+    """Those that name the most fields come first."""
+    pairs = [(name, layout) for name, profile in profiles().items() for layout in profile.layouts]
+    return sorted(pairs, key=lambda pair: -len(pair[1].fields.split()))
+
+
+def _by_beginning(head: bytes, *, is_text: bool) -> tuple[str, Layout]:
+    for tool, layout in _layouts():
+        if layout.begins and layout.begins.match(head):
+            return tool, layout
+    return "", Layout("", "debug" if is_text and _LOG_LINE.search(head[:512]) else "other")
 
 
 def _objects(values: list[Any]) -> Iterable[dict[str, Any]]:
@@ -52,14 +69,14 @@ def _objects(values: list[Any]) -> Iterable[dict[str, Any]]:
 
 
 @lru_cache(maxsize=1024)
-def _known(keys: frozenset[str], table: str) -> tuple[str, Layout] | None:
-    fitting = [
-        (profile.name, layout)
-        for profile in profiles().values()
-        for layout in profile.layouts
-        if layout.table in (None, table) and keys.issuperset(layout.fields.split())
+def _fitting(keys: frozenset[str], table: str) -> list[tuple[str, Layout]]:
+    return [
+        (tool, layout)
+        for tool, layout in _layouts()
+        if not layout.begins
+        and layout.table in (None, table)
+        and keys.issuperset(layout.fields.split())
     ]
-    return max(fitting, key=lambda fit: len(fit[1].fields.split()), default=None)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,17 @@
-"""AutoGen's saved states and event log."""
+"""AutoGen's saved states, event log and cache of model calls."""
 
-from agentfootprint.frameworks.profile import Layout, Profile
+import re
+
+from agentfootprint.frameworks.fields import Record, head
+from agentfootprint.frameworks.profile import Layout, Profile, Remedy
+
+_REQUEST = re.compile(rb'\{("\w+": [^,]*, )*"messages": \[')
+
+
+def _is_cached_call(row: Record) -> bool:
+    """The table is diskcache's, which anyone may use. AutoGen's keys are whole requests."""
+    return bool(_REQUEST.match(head(row.get("key"), 512)))
+
 
 PROFILE = Profile(
     "autogen",
@@ -9,5 +20,22 @@ PROFILE = Profile(
         Layout("type version agent_states", "state", type="type"),
         Layout("type messages response prompt_tokens completion_tokens", "debug", type="type"),
         Layout("type tool_name arguments result agent_id", "debug", type="type"),
+        Layout(
+            "key raw store_time access_count value",
+            "debug",
+            time="store_time",
+            check=_is_cached_call,
+        ),
     ),
+    remedies={
+        "history-resaved": Remedy(
+            "Write each save_state() over the last, and keep the autogen_core.events logger "
+            "above INFO: it logs every prompt whole.",
+            "No earlier state to go back to, and no log of model calls.",
+        ),
+        "runaway-log": Remedy(
+            'Call logging.getLogger("autogen_core.events").setLevel(logging.WARNING).',
+            "Model and tool calls are no longer logged.",
+        ),
+    },
 )

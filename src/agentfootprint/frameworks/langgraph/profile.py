@@ -1,22 +1,44 @@
-"""LangGraph's SQLite and PostgreSQL checkpointers."""
+"""LangGraph's checkpointers and store, and the pickles of `langgraph dev`."""
 
-from typing import Any
+import re
 
-from agentfootprint.frameworks.profile import Layout, Profile
+from agentfootprint.frameworks.fields import Record, head, tail
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _GREGORIAN_TO_UNIX = 12_219_292_800
+_UUID6 = re.compile(rb"([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-")
+_DELTA_COUNTERS = b"counters_since_delta_snapshot"
+_DELTA_SNAPSHOT = re.compile(rb"(?:[\xd4-\xd8]|\xc7.|\xc8..|\xc9....)\x07", re.DOTALL)  # Ext 7.
+_METADATA_EDGE = 1 << 16
+
+# A checkpoint's id or a channel's version, and soon after it the name of a serialiser.
+_DEV_CHECKPOINTS = re.compile(
+    rb"\x80[\x02-\x05].{0,512}?(?:%b|0{24}\d{8}\.\d).{0,256}?(?:msgpack|json|empty|null)"
+    % _UUID6.pattern,
+    re.DOTALL,
+)
+_DEV_RUNS = re.compile(rb"\x80[\x02-\x05].{0,24}runs.*assistant_id", re.DOTALL)
+_DUMP = re.compile(rb"--\n-- PostgreSQL database dump\n.*\n    checkpoint_ns text", re.DOTALL)
 
 
-def _checkpoint_time(row: dict[str, Any]) -> float | None:
+def _checkpoint_time(row: Record) -> float | None:
     """A checkpoint's id is a version 6 UUID, which begins with the time."""
-    try:
-        digits = row["checkpoint_id"].replace(b"-", b"")
-        return int(digits[:12] + digits[13:16], 16) / 1e7 - _GREGORIAN_TO_UNIX
-    except (AttributeError, TypeError, ValueError):
-        return None
+    found = _UUID6.match(head(row.get("checkpoint_id")))
+    return int(b"".join(found.groups()), 16) / 1e7 - _GREGORIAN_TO_UNIX if found else None
+
+
+def _delta_mark(row: Record) -> str | None:
+    metadata = row.get("metadata")
+    is_delta = (
+        _DELTA_COUNTERS in head(metadata, _METADATA_EDGE)
+        or _DELTA_COUNTERS in tail(metadata, _METADATA_EDGE)
+        or _DELTA_SNAPSHOT.match(head(row.get("blob"), 6))
+    )
+    return "delta" if is_delta else None
 
 
 _KEY = "thread_id checkpoint_ns checkpoint_id"
+_ITEM = "prefix key created_at updated_at"
 
 PROFILE = Profile(
     "langgraph",
@@ -24,5 +46,44 @@ PROFILE = Profile(
         Layout(f"{_KEY} checkpoint metadata", "state", "thread_id", "type", _checkpoint_time),
         Layout(f"{_KEY} task_id idx channel", "state", "thread_id", "channel", _checkpoint_time),
         Layout("thread_id checkpoint_ns channel version blob", "state", "thread_id", "channel"),
+        Layout(f"{_ITEM} value", "state", type="prefix", time="updated_at", table="store"),
+        Layout(f"{_ITEM} field_name embedding", "state", type="prefix", time="updated_at"),
+        Layout("", "state", begins=_DEV_CHECKPOINTS),
+        Layout("", "state", begins=_DEV_RUNS),
+        Layout("", "state", begins=_DUMP),
+    ),
+    mark=_delta_mark,
+    # A dump or an encrypted row can hide the mark, so the plain remedies must suit delta threads.
+    remedies={
+        "history-resaved": Remedy(
+            'Invoke the graph with durability="exit", or hold messages in a DeltaChannel.',
+            '"exit" gives up recovery in mid-run; DeltaChannel is beta and needs its own reducer. '
+            "Neither shrinks what is already saved.",
+        ),
+        "history-resaved:delta": Remedy(
+            "Raise the DeltaChannel's snapshot_frequency, and use one for each list that grows. "
+            "Leave old checkpoints and writes in place: state is rebuilt from them.",
+            "Loading a thread replays more writes. What is already saved does not shrink.",
+        ),
+        "no-retention": Remedy(
+            "Keep a copy, then call the checkpointer's delete_thread(id) on finished threads. "
+            "PostgresSaver 3.2 also has prune(ids), which refuses DeltaChannel threads; "
+            "SQLite has none.",
+            "A deleted thread cannot resume, and a pruned one loses time travel. "
+            "Space returns after VACUUM (VACUUM FULL on Postgres).",
+        ),
+        "no-retention:delta": Remedy(
+            "Start new threads in a new database, and compress this one when its threads finish. "
+            "Leave old checkpoints and writes in place: DeltaChannel state is rebuilt from them.",
+            "An old thread resumes only after its database is unpacked.",
+        ),
+        "constant-payload": Remedy(
+            "Declare that state key as an UntrackedValue, or pass it in the run's context.",
+            "It is no longer checkpointed: supply it again on resuming.",
+        ),
+    },
+    locations=(
+        Location(".", (".langgraph_api",)),
+        Location("~/.deepagents", (".state/sessions.db",)),
     ),
 )

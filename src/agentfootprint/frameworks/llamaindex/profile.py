@@ -1,5 +1,14 @@
 """LlamaIndex's serialised workflow contexts."""
 
-from agentfootprint.frameworks.profile import Layout, Profile
+from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
-PROFILE = Profile("llamaindex", layouts=(Layout("state is_running workers", "state"),))
+PROFILE = Profile(
+    "llamaindex",
+    layouts=(Layout("state is_running workers", "state"),),
+    remedies={
+        "history-resaved": Remedy(
+            "Write each Context.to_dict() over the last one, and not to a new file.",
+            "No earlier turn to go back to. Keep a copy of any that the memory's token_limit cuts.",
+        ),
+    },
+)

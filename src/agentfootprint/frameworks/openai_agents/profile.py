@@ -1,6 +1,6 @@
 """The OpenAI Agents SDK's session database."""
 
-from agentfootprint.frameworks.profile import Layout, Profile
+from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
 PROFILE = Profile(
     "openai-agents",
@@ -12,4 +12,10 @@ PROFILE = Profile(
             time="created_at",
         ),
     ),
+    remedies={
+        "no-retention": Remedy(
+            "Keep a copy of the database, then await clear_session() on finished sessions.",
+            "They cannot be resumed. Space returns only after VACUUM.",
+        ),
+    },
 )

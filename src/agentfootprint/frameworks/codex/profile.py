@@ -1,0 +1,49 @@
+"""Codex's rollouts and its database of logs."""
+
+from agentfootprint.frameworks.fields import Record, nested, one_of
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+
+_LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+
+
+def _session(line: Record) -> object:
+    """Only the header names it. Other payloads have ids of their own."""
+    return nested(line, "payload", "id") if line.get("type") == "session_meta" else None
+
+
+def _type(line: Record) -> object:
+    outer, inner = line.get("type"), nested(line, "payload", "type")
+    if isinstance(outer, str) and isinstance(inner, str):
+        return f"{outer[:100]}/{inner[:100]}"
+    return outer
+
+
+PROFILE = Profile(
+    "codex",
+    layouts=(
+        Layout(
+            "timestamp type payload",
+            "conversation",
+            _session,
+            _type,
+            "timestamp",
+            check=one_of("type", *_LINE_TYPES),
+        ),
+        Layout("ts ts_nanos level target thread_id", "debug", "thread_id", "target", "ts"),
+    ),
+    remedies={
+        "large-wal": Remedy(
+            "Quit every Codex process, suspended ones too, then run "
+            'sqlite3 FILE "PRAGMA wal_checkpoint(TRUNCATE)" on the database. Never delete the WAL.',
+            "Nothing is lost. It grows again while an old Codex process holds the database open.",
+        ),
+        "runaway-log": Remedy(
+            "Quit Codex and keep a copy of logs_2.sqlite, then run "
+            'sqlite3 logs_2.sqlite "DELETE FROM logs; VACUUM".',
+            "Diagnostics go, conversations stay. It fills again: RUST_LOG does not limit it.",
+        ),
+    },
+    locations=(
+        Location("~/.codex", ("sessions", "archived_sessions", "logs_*.sqlite"), "CODEX_HOME"),
+    ),
+)

@@ -1,0 +1,46 @@
+"""Parts for profiles' field functions. Any value may be of any type, and hundreds of megabytes."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+Record = dict[str, Any]
+
+_EDGE = 4096
+
+
+def head(cell: object, length: int = _EDGE) -> bytes:
+    """The first bytes of a text or binary value, and none of anything else."""
+    if isinstance(cell, str):
+        return cell[:length].encode(errors="replace")
+    return cell[:length] if isinstance(cell, bytes) else b""
+
+
+def tail(cell: object, length: int = _EDGE) -> bytes:
+    return head(cell[-length:], length) if isinstance(cell, str | bytes) else b""
+
+
+def nested(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def one_of(key: str, *words: str) -> Callable[[Record], bool]:
+    """A check that a JSON record's `key` is one of `words`."""
+    return lambda record: isinstance(value := record.get(key), str) and value in words
+
+
+def json_member(column: str, key: str) -> Callable[[Record], bytes | int | None]:
+    """A short string or integer under `key`, at any depth, near either end of a JSON cell.
+
+    Parsing the cell would double the cost of a scan, for the sake of a label.
+    """
+    pattern = re.compile(rb'"%b": ?(?:"([^"\\]{1,200})"|(\d{1,19}))' % re.escape(key).encode())
+
+    def find(row: Record) -> bytes | int | None:
+        cell = row.get(column)
+        found = pattern.search(head(cell)) or pattern.search(tail(cell))
+        return (found[1] or int(found[2])) if found else None
+
+    return find

@@ -1,0 +1,36 @@
+"""The session database of Google's Agent Development Kit."""
+
+from agentfootprint.frameworks.fields import json_member
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+
+_EVENT = "app_name user_id session_id invocation_id timestamp"
+
+PROFILE = Profile(
+    "google-adk",
+    layouts=(
+        Layout(
+            f"{_EVENT} event_data",
+            "conversation",
+            "session_id",
+            json_member("event_data", "author"),
+            "timestamp",
+        ),
+        Layout(f"{_EVENT} author actions", "conversation", "session_id", "author", "timestamp"),
+        Layout(
+            "app_name user_id id state create_time update_time", "state", "id", time="update_time"
+        ),
+        Layout("app_name state update_time", "state", time="update_time"),
+    ),
+    remedies={
+        "repeated-media": Remedy(
+            "Add SaveFilesAsArtifactsPlugin() to the app's plugins.",
+            "It needs an artifact service, and covers only files in new user messages.",
+        ),
+        "no-retention": Remedy(
+            "Keep a copy of the database, then call the session service's delete_session() on "
+            "finished sessions.",
+            "They cannot be resumed. Space returns only after VACUUM.",
+        ),
+    },
+    locations=(Location(".", (".adk/session.db", "*/.adk/session.db")),),
+)

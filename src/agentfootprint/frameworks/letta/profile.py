@@ -1,0 +1,5 @@
+"""Where Letta keeps its transcripts. Their records are labelled by the general rules."""
+
+from agentfootprint.frameworks.profile import Location, Profile
+
+PROFILE = Profile("letta", locations=(Location("~/.letta", ("transcripts",)),))

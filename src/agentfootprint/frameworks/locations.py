@@ -1,0 +1,57 @@
+"""Where the tools that have profiles keep their stores."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentfootprint.frameworks.profile import Location
+from agentfootprint.frameworks.recognise import profiles
+
+
+def candidate_locations(
+    home: Path, cwd: Path, environ: Mapping[str, str], platform: str = sys.platform
+) -> list[tuple[Path, str]]:
+    """Each root and glob under which a store may appear. The disk is not touched."""
+    anchors = {"~": home, ".": cwd, "APP": _application_folder(home, environ, platform)}
+    pairs = (
+        (_root(location, anchors, environ), glob)
+        for profile in profiles().values()
+        for location in profile.locations
+        for glob in location.paths
+    )
+    return list(dict.fromkeys(pairs))
+
+
+def known_stores(
+    home: Path, cwd: Path, environ: Mapping[str, str], platform: str = sys.platform
+) -> list[Path]:
+    """The files and folders that exist, sorted. None is inside another, or a link to another."""
+    found: dict[Path, Path] = {}
+    for root, glob in candidate_locations(home, cwd, environ, platform):
+        for path in _existing(root, glob):
+            found.setdefault(path.resolve(), path)
+    return sorted(path for real, path in found.items() if found.keys().isdisjoint(real.parents))
+
+
+def _application_folder(home: Path, environ: Mapping[str, str], platform: str) -> Path:
+    if platform == "darwin":
+        return home / "Library" / "Application Support"
+    if platform == "win32":
+        return Path(environ.get("APPDATA") or home / "AppData" / "Roaming")
+    return Path(environ.get("XDG_CONFIG_HOME") or home / ".config")
+
+
+def _root(location: Location, anchors: Mapping[str, Path], environ: Mapping[str, str]) -> Path:
+    if location.override and (chosen := environ.get(location.override)):
+        if chosen == "~" or chosen.startswith("~/"):
+            return anchors["~"] / chosen[2:]
+        return anchors["."] / chosen
+    anchor, _, rest = location.root.partition("/")
+    return anchors[anchor] / rest if anchor in anchors else anchors["."] / location.root
+
+
+def _existing(root: Path, glob: str) -> list[Path]:
+    try:
+        return [path for path in sorted(root.glob(glob)) if path.is_dir() or path.is_file()]
+    except OSError:  # A root that cannot be entered is not known to hold a store.
+        return []

@@ -1,0 +1,102 @@
+import pytest
+
+from agentfootprint.frameworks.locations import candidate_locations, known_stores
+
+IN_HOME = [
+    ".claude/projects/",
+    ".claude/debug/",
+    ".codex/sessions/",
+    ".codex/archived_sessions/",
+    ".codex/logs_2.sqlite",
+    ".gemini/tmp/one/chats/",
+    ".gemini/tmp/two/chats/",
+    ".local/share/opencode/",
+    ".config/Cursor/User/globalStorage/state.vscdb",
+    ".config/Code/User/globalStorage/saoudrizwan.claude-dev/",
+    ".cline/data/",
+    ".openhands/",
+    ".deepagents/.state/sessions.db",
+    ".strands/sessions/",
+    ".letta/transcripts/",
+]
+IN_PROJECT = [
+    ".langgraph_api/",
+    ".checkpoints/",
+    ".adk/session.db",
+    "bot/.adk/session.db",
+    "trajectories/",
+]
+
+
+def make(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            (root / name).mkdir()
+        else:
+            (root / name).touch()
+    return sorted(root / name for name in names)
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home [1]"  # A root is never taken for a glob.
+
+
+@pytest.fixture
+def project(tmp_path):
+    return tmp_path / "project"
+
+
+def test_every_store_is_found_and_nothing_else(home, project):
+    expected = make(home, *IN_HOME) + make(project, *IN_PROJECT)
+    make(home, ".codex/auth.json", ".codex/logs_2.sqlite-wal", ".claude/settings.json")
+    make(project, "src/", "notes.db")
+    assert known_stores(home, project, {}, "linux") == expected
+
+
+def test_candidates_need_not_exist(home, project):
+    candidates = candidate_locations(home, project, {}, "linux")
+    assert {(home / ".gemini", "tmp/*/chats"), (project, ".langgraph_api")} <= set(candidates)
+    assert known_stores(home, project, {}, "linux") == []
+
+
+def test_overrides_replace_the_default(home, project, tmp_path):
+    make(home, ".claude/projects/", ".codex/sessions/", ".local/share/opencode/")
+    expected = make(tmp_path, "far/projects/") + make(home, "work/sessions/")
+    expected += make(project, "data/opencode/")
+    environ = {
+        "CLAUDE_CONFIG_DIR": str(tmp_path / "far"),
+        "CODEX_HOME": "~/work",
+        "XDG_DATA_HOME": "data",
+    }
+    assert known_stores(home, project, environ, "linux") == expected
+    assert home / ".codex/sessions" in known_stores(home, project, {"CODEX_HOME": ""}, "linux")
+
+
+@pytest.mark.parametrize(
+    ("platform", "variable", "folder"),
+    [
+        ("linux", None, ".config"),
+        ("linux", "XDG_CONFIG_HOME", "moved"),
+        ("darwin", None, "Library/Application Support"),
+        ("win32", None, "AppData/Roaming"),
+        ("win32", "APPDATA", "moved"),
+    ],
+)
+def test_the_application_folder(home, project, platform, variable, folder):
+    store = "Cursor/User/globalStorage/state.vscdb"
+    for other in (".config", "moved", "Library/Application Support", "AppData/Roaming"):
+        make(home / other, store)
+    environ = {variable: str(home / "moved")} if variable else {}
+    assert known_stores(home, project, environ, platform) == [home / folder / store]
+
+
+def test_no_store_is_given_twice(home, project):
+    (outer,) = make(home, ".openhands/")
+    make(outer, "sessions/")
+    project.mkdir()
+    (project / "trajectories").symlink_to(outer)
+    (project / ".checkpoints").symlink_to(project / "gone")
+    (project / ".langgraph_api").symlink_to(project / ".langgraph_api")
+    assert known_stores(home, project, {"CODEX_HOME": str(outer)}, "linux") == [outer]
