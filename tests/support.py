@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from agentfootprint import scan
-from agentfootprint.core.executors import InlineExecutor
+from agentfootprint.core.executors import Workers
 from agentfootprint.measure.scan import DEFAULT_BY, measure
 from agentfootprint.measure.settings import Settings
 from agentfootprint.sources.tree import Folder
@@ -15,13 +15,13 @@ from agentfootprint.sources.tree import Folder
 
 def scan_here(path, **options):
     """A scan without the start-up time of worker processes."""
-    return scan(path, executor=InlineExecutor(), **options)
+    return scan(path, jobs=1, isolate=False, **options)
 
 
 def scan_with(path, **settings):
     """A scan with small parts or limits, so that small stores reach the code for large ones."""
     chosen = Settings(**{"now": time.time(), "by": DEFAULT_BY, "top": 10, "level": 1, **settings})
-    return measure([Folder(path)], [str(path)], chosen, InlineExecutor())
+    return measure({str(path): Folder(path)}, chosen, Workers(1, isolate=False))
 
 
 def digest_tree(root):

@@ -1,11 +1,12 @@
 """`agentfootprint scan`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, cast
 
 from cyclopts import Parameter
 
-from agentfootprint.core.errors import Exit
+from agentfootprint.core.errors import Exit, UsageError
 
 
 def scan(
@@ -46,7 +47,6 @@ def scan(
     json
         Print one JSON document.
     """
-    from agentfootprint.core.executors import InlineExecutor
     from agentfootprint.measure import scan as meter
     from agentfootprint.measure.footprint import Dimension
     from agentfootprint.report.progress import show_progress
@@ -57,7 +57,7 @@ def scan(
     brief = not (details or show_content or json)
     with show_progress("Scanning") as progress:
         footprint = meter.scan(
-            paths,
+            paths or _known_stores(),
             inputs=inputs,
             by=cast(list[Dimension], words) or meter.DEFAULT_BY,
             top=top if top is not None else 3 if brief and not by else 10,
@@ -65,8 +65,7 @@ def scan(
             show_content=show_content,
             level=level,
             jobs=jobs,
-            # This process has no database open, so it may read them itself.
-            executor=InlineExecutor() if quick or jobs == 1 else None,
+            isolate=False,
             progress=progress,
         )
     if json:
@@ -75,3 +74,12 @@ def scan(
         make_console().print(render_scan(footprint, brief=brief))
     print_warnings(footprint.warnings)
     return Exit.DONE if footprint.complete else Exit.PARTIAL
+
+
+def _known_stores() -> list[Path]:
+    from agentfootprint.frameworks.locations import known_stores
+
+    found = known_stores(Path.home(), Path.cwd(), os.environ)
+    if not found:
+        raise UsageError("No known agent store is on this machine. Name a path or URL to scan.")
+    return found

@@ -3,16 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import ParamSpec, TypeVar
-
-import loky
 
 from agentfootprint.core.errors import FootprintError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
+
+_WORKER_VARIABLES = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc returns each block-sized buffer to the kernel, and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
+}
 
 
 class InlineExecutor(Executor):
@@ -26,13 +31,17 @@ class InlineExecutor(Executor):
 
 def core_count() -> int:
     """The cores that this process may use, within a container's quota too."""
+    import loky
+
     return int(loky.cpu_count())
 
 
 @contextmanager
 def local_processes(jobs: int) -> Iterator[Executor]:
     """Fresh interpreters, which inherit no SQLite locks and do not re-run the caller's script."""
-    executor = loky.ProcessPoolExecutor(jobs, env={"OPENBLAS_NUM_THREADS": "1"})
+    import loky
+
+    executor = loky.ProcessPoolExecutor(jobs, env=_WORKER_VARIABLES)
     try:
         yield executor
     except BrokenExecutor as error:
@@ -41,6 +50,19 @@ def local_processes(jobs: int) -> Iterator[Executor]:
         ) from error
     finally:
         executor.shutdown(kill_workers=True)
+
+
+class Workers(ExitStack):
+    """The caller's executor or else local processes, started only when they are needed."""
+
+    def __init__(self, count: int, *, isolate: bool, executor: Executor | None = None) -> None:
+        super().__init__()
+        self.count, self._isolate, self._executor = count, isolate, executor
+
+    def executor(self, *, heavy: bool) -> Executor:
+        if self._executor is None and (self._isolate or (heavy and self.count > 1)):
+            self._executor = self.enter_context(local_processes(self.count))
+        return self._executor or InlineExecutor()
 
 
 def map_in_order(

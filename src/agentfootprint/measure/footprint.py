@@ -132,13 +132,16 @@ class Growth(Struct, frozen=True):
     """The whole store's rate over its last 30 days, where it spans at least two."""
 
 
-class Database(Struct, frozen=True):
+class Database(Struct):
     """A PostgreSQL database or one of its tables. TOAST compression sets the three apart."""
 
     name: str
     logical: int | None
     stored: int | None
     on_disk: int
+    indexes: int
+    """Their part of `on_disk`."""
+    rows: int | None
     tables: list["Database"] = []
 
 

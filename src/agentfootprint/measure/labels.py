@@ -30,12 +30,19 @@ def field_values(field: Field | None, records: Sequence[Any]) -> list[Any]:
 
 def labels(field: Field | None, records: Sequence[Any], default: str) -> list[str]:
     values = field_values(field, records)
-    return [_label(value) if type(value) in (str, bytes, int) else default for value in values]
+    return [
+        _label(value[:_LONGEST_LABEL]) if type(value) in (str, bytes) else _number(value, default)
+        for value in values
+    ]
 
 
 @lru_cache(maxsize=4096)
-def _label(value: str | bytes | int) -> str:
-    return valid_text(value)[:_LONGEST_LABEL]
+def _label(value: str | bytes) -> str:
+    return valid_text(value)
+
+
+def _number(value: object, default: str) -> str:
+    return str(value) if type(value) is int else default
 
 
 def times(field: Field | None, records: Sequence[Any], default: float) -> list[float]:

@@ -11,7 +11,7 @@ from agentfootprint.measure.apportion import apportion, fit
 from agentfootprint.measure.footprint import Dimension, Share
 from agentfootprint.measure.tally import OTHERS, Cell, Tally
 from agentfootprint.sources.files import Unit
-from agentfootprint.sources.sqlite.rows import Pages
+from agentfootprint.sources.records import Pages
 from agentfootprint.sources.tree import File
 
 Ledger = Counter[Cell]

@@ -50,7 +50,10 @@ class RecordMeter:
         named = filter(None, labels.labels(layout.session, first.values[:8], ""))
         name = "/".join(filter(None, (self._name, first.member)))
         is_snapshot = len(first.values) == 1 and first.form != "text"
-        return next(named, labels.numbered_family(name) if is_snapshot else name)
+        by_name = layout.session_of_file(name)
+        if is_snapshot and layout.channel in ("state", "other"):
+            by_name = by_name or labels.numbered_family(name)
+        return next(named, by_name or name)
 
     def measure(self, records: Iterable[Batch | Gap], *, as_stored: bool = True) -> None:
         """`as_stored` is false for records that were decompressed."""

@@ -1,6 +1,6 @@
 """An inventory, cut into tasks. The cuts depend on the store alone, never on the workers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from agentfootprint.measure.tasks import Lines, RawBytes, Rows, Task, WholeFiles
 from agentfootprint.sources.baseline import Baseline
 from agentfootprint.sources.files import Unit, file_kind, units
 from agentfootprint.sources.inventory import Inventory, take_inventory
+from agentfootprint.sources.postgres.address import Address
 from agentfootprint.sources.special_files import is_credential
 from agentfootprint.sources.sqlite.connect import signature
 from agentfootprint.sources.tree import File, Tree
@@ -22,9 +23,12 @@ class Plan(Struct):
     tasks: list[Task]
 
 
-def make_plan(trees: list[Tree], baseline: Baseline | None, settings: Settings) -> Plan:
+def make_plan(
+    stores: Sequence[Tree | Address], baseline: Baseline | None, settings: Settings
+) -> Plan:
     """This opens files, so it runs on a worker too."""
-    inventory = take_inventory(trees, baseline)
+    servers = [_server_task(store) for store in stores if isinstance(store, Address)]
+    inventory = take_inventory((s for s in stores if not isinstance(s, Address)), baseline)
     records = list(_record_tasks(inventory.files, settings))
     raw = [] if settings.quick else list(_raw_tasks(inventory.files, settings.segment_bytes))
     # Each raw task goes just before the tasks that decode the same bytes, so that the
@@ -33,7 +37,13 @@ def make_plan(trees: list[Tree], baseline: Baseline | None, settings: Settings) 
         *zip(_offsets(raw), raw, strict=False),
         *zip(_offsets(records), records, strict=False),
     ]
-    return Plan(inventory, [task for _, task in sorted(placed, key=lambda pair: pair[0])])
+    return Plan(inventory, servers + [task for _, task in sorted(placed, key=lambda pair: pair[0])])
+
+
+def _server_task(address: Address) -> Task:
+    from agentfootprint.measure.server_task import Server  # Its driver is an extra.
+
+    return Server.plan(address)
 
 
 def _offsets(tasks: list[Task]) -> Iterator[int]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from agentfootprint.measure.fingerprints import Column, first_of_each, sampled
@@ -23,6 +24,16 @@ class Sightings(NamedTuple):
     file: Column
     size: Column
     copies: Column
+
+    def where(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "Sightings":
+        return Sightings(*(column[kept] for column in self))
+
+    def by_place(self) -> tuple["Sightings", Column]:
+        """A row for each value at each place, and the most copies that any one file has."""
+        rows = self.where(np.lexsort((self.place, self.value)))
+        starts = np.flatnonzero(first_of_each(rows.value) | first_of_each(rows.place))
+        merged = rows.where(starts)._replace(copies=np.add.reduceat(rows.copies, starts))
+        return merged, np.maximum.reduceat(rows.copies, starts)
 
 
 class Repeats:

@@ -2,9 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import get_args
@@ -12,8 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from agentfootprint.core.errors import FootprintError, UsageError
-from agentfootprint.core.executors import core_count, local_processes
-from agentfootprint.core.text import valid_text
+from agentfootprint.core.executors import Workers, core_count
 from agentfootprint.measure.echo import choose_probes
 from agentfootprint.measure.execute import Progress, execute
 from agentfootprint.measure.footprint import Dimension, Footprint
@@ -21,7 +19,9 @@ from agentfootprint.measure.plan import make_plan
 from agentfootprint.measure.settings import Settings
 from agentfootprint.measure.summary import Summary
 from agentfootprint.sources.baseline import Baseline
-from agentfootprint.sources.tree import File, Folder, StrPath, Tree, folders
+from agentfootprint.sources.postgres.address import Address
+from agentfootprint.sources.stores import open_stores
+from agentfootprint.sources.tree import File, Folder, StrPath, Tree
 
 DEFAULT_BY: tuple[Dimension, ...] = ("file", "table")
 
@@ -38,13 +38,14 @@ def scan(
     quick: bool = False,
     show_content: bool = False,
     jobs: int | None = None,
+    isolate: bool = True,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Footprint:
-    """Measure files and folders. Nothing is changed, executed or sent anywhere.
+    """Measure stores, and say why they are big. Nothing is changed, executed or sent anywhere.
 
     Args:
-        paths: What to measure.
+        paths: Files, folders and PostgreSQL URLs.
         inputs: The files that the agent was given, for echo.
         baseline: From `take_baseline`, to count only what is new or changed since.
         artifacts: Files or folders that the task delivered. All the rest is residue.
@@ -54,8 +55,9 @@ def scan(
         quick: Take sizes only, and decode nothing.
         show_content: Include the beginning of each repeated value.
         jobs: How many worker processes to use. One for each core by default.
-        executor: Where to read, in place of new worker processes. It must not be this process if
-            that has a scanned database open: closing a file drops the process's locks on it.
+        isolate: Open no file in this process, since closing one would drop its SQLite locks on
+            that file. If it has no scanned database open, False makes small scans quicker.
+        executor: Where to read, in place of new worker processes.
         progress: Called with the bytes read so far and the bytes to read.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -70,44 +72,40 @@ def scan(
         show_content=show_content,
     )
     _check(settings, inputs, jobs)
-    workers = jobs or core_count()
-    trees, input_folder = folders(given), None if inputs is None else Folder(inputs)
-    with ExitStack() as stack:
-        return measure(
-            trees,
-            [valid_text(os.fsencode(path)) for path in given],
-            settings,
-            executor or stack.enter_context(local_processes(workers)),
-            workers,
-            inputs=input_folder,
-            baseline=baseline,
-            is_artifact=_within(artifacts),
-            progress=progress,
-        )
+    return measure(
+        open_stores(given),
+        settings,
+        Workers(jobs or core_count(), isolate=isolate, executor=executor),
+        inputs=None if inputs is None else Folder(inputs),
+        baseline=baseline,
+        is_artifact=_within(artifacts),
+        progress=progress,
+    )
 
 
 def measure(
-    trees: list[Tree],
-    names: list[str],
+    stores: Mapping[str, Tree | Address],
     settings: Settings,
-    executor: Executor,
-    workers: int = 1,
+    workers: Workers,
     *,
     inputs: Folder | None = None,
     baseline: Baseline | None = None,
     is_artifact: Callable[[File], bool] = lambda _: False,
     progress: Progress | None = None,
 ) -> Footprint:
-    probes = None
-    if inputs is not None:
-        probes = executor.submit(choose_probes, inputs, settings.limits).result()
-        settings = replace(settings, probes=tuple(chain.from_iterable(probes.values())))
-    plan = executor.submit(make_plan, trees, baseline, settings).result()
-    if not plan.inventory.files:
-        for entry in plan.inventory.unreadable:  # A total of 0 would be a lie.
-            raise FootprintError(f"Cannot read {entry.name}: {entry.cause}.")
-    tally = execute(plan.tasks, settings, executor, workers, progress)
-    return Summary(plan.inventory, tally, settings, is_artifact).footprint(names, probes)
+    with workers:
+        probes, planner = None, workers.executor(heavy=False)
+        if inputs is not None:
+            probes = planner.submit(choose_probes, inputs, settings.limits).result()
+            settings = replace(settings, probes=tuple(chain.from_iterable(probes.values())))
+        plan = planner.submit(make_plan, list(stores.values()), baseline, settings).result()
+        if not plan.tasks:
+            for entry in plan.inventory.unreadable:  # A total of 0 would be a lie.
+                raise FootprintError(f"Cannot read {entry.name}: {entry.cause}.")
+        # A small store makes two tasks, and is read in less time than a process takes to start.
+        executor = workers.executor(heavy=len(plan.tasks) > 2 and not settings.quick)
+        tally = execute(plan.tasks, settings, executor, workers.count, progress)
+    return Summary(plan.inventory, tally, settings, is_artifact).footprint(list(stores), probes)
 
 
 def _check(settings: Settings, inputs: StrPath | None, jobs: int | None) -> None:

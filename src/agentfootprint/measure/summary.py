@@ -12,6 +12,10 @@ from agentfootprint.core.units import format_bytes
 from agentfootprint.core.zstd import zstd
 from agentfootprint.measure import footprint as result
 from agentfootprint.measure.echo import Probes, summarise_echo
+from agentfootprint.measure.findings import diagnose
+from agentfootprint.measure.findings.evidence import Evidence
+from agentfootprint.measure.findings.repetition import most_repeated
+from agentfootprint.measure.growth import measure_growth
 from agentfootprint.measure.ledger import Ledger, break_down, settle, totals
 from agentfootprint.measure.settings import Settings
 from agentfootprint.measure.tally import Tally
@@ -41,6 +45,7 @@ class Summary:
         tally, settings, ledger = self._tally, self._settings, self._ledger
         channels = result.Channels(**totals(ledger, lambda cell: cell.channel))
         problems = self._problems()
+        evidence = Evidence(self._inventory.files, tally, ledger)
         return result.Footprint(
             sources=sources,
             complete=not problems,
@@ -55,6 +60,9 @@ class Summary:
             compressibility=self._compressibility(),
             reconstructability=self._reconstructability(),
             breakdown=break_down(ledger, settings.by, settings.top),
+            growth=self._growth(),
+            findings=diagnose(evidence),
+            repeats=most_repeated(evidence, settings.top),
             undecoded=self._undecoded(),
             databases=tally.databases,
             unavailable=self._unavailable,
@@ -72,6 +80,8 @@ class Summary:
     def _bytes(self, channels: result.Channels) -> result.Bytes:
         files, total = self._inventory.files, self._ledger.total()
         on_servers = sum(database.on_disk for database in self._tally.databases)
+        if self._tally.databases:
+            self._unavailable["bytes.free"] = "PostgreSQL's free space is not counted in it"
         return result.Bytes(
             total=total,
             allocated=sum(file.allocated for file in files) + on_servers,
@@ -104,11 +114,19 @@ class Summary:
             if error:
                 errors[level] = error
         # Encryption makes equal values differ, so finding no repeats would prove nothing.
-        mostly_opaque = 2 * tally.opaque_bytes.total() > tally.content.total
-        if mostly_opaque and (ratios["content"] or 0) < 2:
+        if self._mostly_opaque() and (ratios["content"] or 0) < 2:
             ratios["content"] = None
             self._missing("duplication.content", "most of the content is opaque")
         return result.Duplication(ratios["raw"], ratios["stream"], ratios["content"], errors)
+
+    def _mostly_opaque(self) -> bool:
+        return 2 * self._tally.content_bytes("opaque") > self._tally.content.total
+
+    def _growth(self) -> result.Growth | None:
+        growth = measure_growth(self._tally, self._ledger.total())
+        if growth is None:
+            self._missing("growth", "no conversation has enough records in order")
+        return growth
 
     def _content(self) -> result.Content | None:
         tally = self._tally
@@ -119,8 +137,8 @@ class Summary:
             bytes=tally.content.total,
             unique=tally.content.unique()[0],
             structure=max(tally.record_bytes.total() - tally.content.total, 0),
-            media=tally.media_bytes.total(),
-            opaque=tally.opaque_bytes.total(),
+            media=tally.content_bytes("media"),
+            opaque=tally.content_bytes("opaque"),
         )
 
     def _echo(self, probes: Probes | None) -> result.Echo:
@@ -128,7 +146,7 @@ class Summary:
             self._unavailable["echo"] = "no inputs were given"
             return result.Echo()
         echo = summarise_echo(probes, self._tally.probes)
-        if 2 * self._tally.opaque_bytes.total() > self._tally.content.total and not echo.mean:
+        if self._mostly_opaque() and not echo.mean:
             self._missing("echo", "most of the content is opaque")
             return result.Echo(None, dict.fromkeys(probes))
         for name, copies in echo.files.items():

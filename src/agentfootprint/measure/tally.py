@@ -10,8 +10,8 @@ from agentfootprint.measure.footprint import Database
 from agentfootprint.measure.histories import Histories
 from agentfootprint.measure.repeats import Repeats
 from agentfootprint.measure.series import Series
-from agentfootprint.sources.records import Reason
-from agentfootprint.sources.sqlite.rows import Pages
+from agentfootprint.sources.decode.walk import LeafKind
+from agentfootprint.sources.records import Pages, Reason
 
 OTHERS = "(others)"
 _MOST_CELLS = 500_000
@@ -43,6 +43,7 @@ class Group(NamedTuple):
 class Place(NamedTuple):
     group: Group
     path: str
+    kind: LeafKind = "text"
 
 
 class GapKey(NamedTuple):
@@ -82,13 +83,14 @@ class Tally:
 
         self.places: dict[int, Place] = {}
         self.place_bytes: Counter[int] = Counter()
-        self.media_bytes: Counter[int] = Counter()
-        self.opaque_bytes: Counter[int] = Counter()
-        self.credentials: Counter[tuple[str, str, int]] = Counter()
+        self.credentials: Counter[tuple[str, str, Place]] = Counter()
         self.repeats = Repeats()
         self.histories = Histories()
 
         self._cell_limit = _MOST_CELLS
+
+    def content_bytes(self, kind: LeafKind) -> int:
+        return sum(size for key, size in self.place_bytes.items() if self.places[key].kind == kind)
 
     def add_gap(self, key: GapKey, size: int, count: int = 1) -> None:
         if len(self.gap_counts) >= _MOST_KEYS and key not in self.gap_counts:
@@ -143,11 +145,9 @@ class Tally:
             self._cell_limit = max(self._cell_limit, 2 * len(self.cells))
         if len(self.places) > 2 * _MOST_KEYS:
             for key, _ in self.place_bytes.most_common()[_MOST_KEYS:]:
-                folded_place = Place(self.places.pop(key).group, OTHERS)
-                self.places[name_id(folded_place)] = folded_place
-                for counter in (self.place_bytes, self.media_bytes, self.opaque_bytes):
-                    size = counter.pop(key, 0)
-                    counter[name_id(folded_place)] += size
+                place, size = self.places.pop(key)._replace(path=OTHERS), self.place_bytes.pop(key)
+                self.places[name_id(place)] = place
+                self.place_bytes[name_id(place)] += size
 
 
 _MERGED_APART = ("gap_bytes", "gap_counts", "series", "latest")

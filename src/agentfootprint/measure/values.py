@@ -22,18 +22,18 @@ class ValueMeter:
         self._file, self._file_id, self._group = file, name_id(file), group
         self._chunker = content_chunker()
         self._probes = probe_counter(settings.probes) if settings.probes else None
-        self._place_ids: dict[str, int] = {}
+        self._place_ids: dict[tuple[str, LeafKind], int] = {}
 
-    def _place(self, path: str) -> int:
-        if (key := self._place_ids.get(path)) is None:
-            place = Place(self._group, path)
-            key = self._place_ids[path] = name_id(place)
+    def _place(self, path: str, kind: LeafKind = "text") -> int:
+        if (key := self._place_ids.get((path, kind))) is None:
+            place = Place(self._group, path, kind)
+            key = self._place_ids[path, kind] = name_id(place)
             self._tally.places[key] = place
             self._tally.place_bytes[key] += 0
         return key
 
     def leaves(self, path: str, values: list[bytes], copies: int, kind: LeafKind) -> None:
-        tally, place = self._tally, self._place(path)
+        tally, place = self._tally, self._place(path, kind)
         text = b"\n".join(values)
         size = (len(text) - len(values) + 1) * copies
         self.path_bytes[path] += size
@@ -43,11 +43,8 @@ class ValueMeter:
             self._probes.count(text, copies, tally.probes)
         if kind == "text":
             for credential, _, _ in find_credentials(text):
-                tally.credentials[credential, self._file, place] += copies
-        elif kind == "media":
-            tally.media_bytes[place] += size
-        else:
-            tally.opaque_bytes[place] += size
+                tally.credentials[credential, self._file, tally.places[place]] += copies
+        elif kind == "opaque":
             gap = Gap("unknown", "encrypted, or in an unrecognised format", 0)
             tally.add_gap(self._key(path, gap), size, len(values) * copies)
         if long := [value for value in values if len(value) >= repeats.SHORTEST]:

@@ -1,12 +1,15 @@
 """What readers produce: batches of records, and gaps where they could not."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from agentfootprint.core.units import format_bytes
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
+_BATCH_ROWS = 16384
+_NUMBER_BYTES = 4
 
 Form = Literal["row", "json", "text", "binary"]
 Reason = Literal["damaged", "encrypted", "unknown", "credential", "limit", "unreadable"]
@@ -34,6 +37,15 @@ class Gap(Struct, frozen=True):
     table: str = ""
 
 
+class Pages(Struct):
+    """The bytes of a database, as its log leaves it."""
+
+    tables: dict[str, int]
+    """Each with its indexes."""
+    free: int
+    total: int
+
+
 class Limits(Struct, frozen=True):
     """What a scan refuses to decode. Each is well above what agents are known to write."""
 
@@ -54,3 +66,28 @@ class Limits(Struct, frozen=True):
 
     def too_deep(self, size: int) -> Gap:
         return Gap("limit", f"nested more than {self.nesting} deep", size)
+
+
+def batch_rows(
+    table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: Limits
+) -> Iterator[Batch | Gap]:
+    batch, held = Batch("row", [], [], [], table), 0
+    try:
+        for row in rows:
+            cells = [cell.encode() if type(cell) is str else cell for cell in row]
+            units = [cell for cell in cells if type(cell) is bytes]
+            size = sum(map(len, units)) + _NUMBER_BYTES * (len(cells) - len(units))
+            if size > limits.record_bytes:
+                yield limits.oversized(size, table)
+                continue
+            batch.values.append(dict(zip(columns, cells, strict=True)))
+            batch.sizes.append(size)
+            batch.units += units
+            held += size
+            if held >= BATCH_BYTES or len(batch.sizes) >= _BATCH_ROWS:
+                yield batch
+                batch, held = Batch("row", [], [], [], table), 0
+    except Exception:
+        yield batch  # The rows before the damage still count.
+        raise
+    yield batch

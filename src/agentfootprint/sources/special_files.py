@@ -9,6 +9,7 @@ _CACHE = re.compile(
 )
 _CREDENTIAL = re.compile(
     r"(^|/)(auth\.json|\.credentials\.json|oauth_creds\.json|mcp-oauth-tokens\.json|secrets\.json"
+    r"|mcp-auth\.json|providers\.json|agent_settings\.json"
     r"|\.env(\.[\w.]+)?|\.netrc|\.pgpass|\.git-credentials|\.aws/credentials"
     r"|id_(rsa|ecdsa|ed25519))$"
 )

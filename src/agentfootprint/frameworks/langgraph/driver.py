@@ -1,5 +1,6 @@
 """LangGraph: the prebuilt ReAct agent on one thread of a `SqliteSaver`."""
 
+from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.prebuilt import create_react_agent
@@ -15,7 +16,7 @@ def run(trial: Trial) -> Answers:
         agent = create_react_agent(model, trial.tools, prompt=INSTRUCTIONS, checkpointer=saver)
 
         def ask(question: str) -> str:
-            thread = {"configurable": {"thread_id": "conversation"}}
+            thread: RunnableConfig = {"configurable": {"thread_id": "conversation"}}
             state = agent.invoke({"messages": [("user", question)]}, thread)
             return str(state["messages"][-1].content)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import apsw
 import msgspec
+from xxhash import xxh3_64_intdigest
 
 UNDECODED: Any = object()
 
@@ -18,9 +19,30 @@ _PICKLE = re.compile(rb"\x80[\x02-\x05]|[(\]}][a-z(]?[pq][\x000]|[VX].*[pq][\x00
 _CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
 _SAMPLE = 1024
 _STRING_OPCODES = re.compile("UNICODE|STRING")
+_RECENT_EXT_BYTES = 4 << 20
 
-# An ext value is one more binary value: what it holds is found by content, like any other.
-_unpack = msgspec.msgpack.Decoder(ext_hook=lambda _code, data: bytes(data)).decode
+
+class _ExtValues:
+    """An ext value is one more binary value: what it holds is found by content, like any other.
+
+    Equal ones come back as one object, which Python then need not copy, hash or compare again.
+    """
+
+    def __init__(self) -> None:
+        self._recent: dict[int, bytes] = {}
+        self._held = 0
+
+    def get(self, _code: int, data: memoryview) -> bytes:
+        key = xxh3_64_intdigest(data)
+        if (value := self._recent.get(key)) is None:
+            if self._held > _RECENT_EXT_BYTES:
+                self._recent, self._held = {}, 0
+            value = self._recent[key] = bytes(data)
+            self._held += len(value) + 100
+        return value
+
+
+_unpack = msgspec.msgpack.Decoder(ext_hook=_ExtValues().get).decode
 
 
 def is_media(data: bytes) -> bool:

@@ -22,7 +22,7 @@ LeafKind = Literal["text", "media", "opaque"]
 
 _FIELD_NAME = re.compile(r"[A-Za-z_$@][A-Za-z_$@ .:-]{0,39}(?:[0-9]{1,3}[A-Za-z_]{0,20})?")
 _MOST_FIELDS = 256
-_POOL_ENTRY = 64
+_POOL_BYTES, _POOL_ENTRY = 4 << 20, 64
 _LONGEST_DIGEST = 64
 _SHORTEST_EMBEDDED = 256
 _OPEN_BRACE, _OPEN_BRACKET, _QUOTE, _SPACE = b'{[" '
@@ -50,7 +50,7 @@ class Walker:
         self._streams = StreamReader(self._limits, stored)
         self._walk(records, "", 1, 0)
         held = sum(_POOL_ENTRY * len(pool) + sum(map(len, pool)) for pool in self._pools.values())
-        if held > BATCH_BYTES:
+        if held > _POOL_BYTES:
             self.flush()
 
     def flush(self) -> None:

@@ -1,27 +1,15 @@
 """A database's live rows, and the pages that each table takes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import apsw
 from msgspec import Struct
 
-from agentfootprint.sources.records import BATCH_BYTES, Batch, Gap, Limits
+from agentfootprint.sources.records import Batch, Gap, Limits, Pages, batch_rows
 from agentfootprint.sources.sqlite.connect import harden
 
-_NUMBER_BYTES = 4
-_BATCH_ROWS = 16384
 _VIRTUAL_COLUMN = 2
-
-
-class Pages(Struct):
-    """Bytes of the database as its log leaves it."""
-
-    tables: dict[str, int]
-    """Each with its indexes."""
-    free: int
-    total: int
 
 
 class Table(Struct):
@@ -81,31 +69,6 @@ def _slice(db: apsw.Connection, table: Table, part: int, parts: int) -> str | No
         return None
     start, stop = (low + (high - low + 1) * index // parts for index in (part, part + 1))
     return f"WHERE {table.rowid} BETWEEN {start} AND {stop - 1}" if start < stop else None
-
-
-def batch_rows(
-    table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: Limits
-) -> Iterator[Batch | Gap]:
-    batch, held = Batch("row", [], [], [], table), 0
-    try:
-        for row in rows:
-            cells = [cell.encode() if type(cell) is str else cell for cell in row]
-            units = [cell for cell in cells if type(cell) is bytes]
-            size = sum(map(len, units)) + _NUMBER_BYTES * (len(cells) - len(units))
-            if size > limits.record_bytes:
-                yield limits.oversized(size, table)
-                continue
-            batch.values.append(dict(zip(columns, cells, strict=True)))
-            batch.sizes.append(size)
-            batch.units += units
-            held += size
-            if held >= BATCH_BYTES or len(batch.sizes) >= _BATCH_ROWS:
-                yield batch
-                batch, held = Batch("row", [], [], [], table), 0
-    except apsw.Error:
-        yield batch  # The rows before the damage still count.
-        raise
-    yield batch
 
 
 def read_image(image: bytes, limits: Limits) -> Iterator[Batch | Gap]:

@@ -1,0 +1,36 @@
+"""What a store shows that it should not, and what it does not show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from agentfootprint.core.units import plural
+from agentfootprint.measure.findings.evidence import NOTABLE, Cause, Evidence, describe
+
+_PLACES_NAMED = 3
+
+
+def credentials(evidence: Evidence) -> Iterator[Cause]:
+    """One is too many, so this has no threshold."""
+    tools: dict[str, Counter[str]] = {}
+    for (kind, file, place), count in evidence.tally.credentials.items():
+        where = f"{kind} in {file}, {describe(place)}"
+        tools.setdefault(place.group.tool, Counter())[where] += count
+    for tool, found in tools.items():
+        named = "; ".join(f"{n:,} × {where}" for where, n in found.most_common(_PLACES_NAMED))
+        more = f"; and {len(found) - _PLACES_NAMED:,} more places" * (len(found) > _PLACES_NAMED)
+        yield Cause(tool, 0, None, f"{plural(found.total(), 'stored credential')}: {named}{more}.")
+
+
+def opaque(evidence: Evidence) -> Iterator[Cause]:
+    tally = evidence.tally
+    sizes: dict[tuple[str, str], float] = defaultdict(float)
+    for key, size in tally.place_bytes.items():
+        if (place := tally.places[key]).kind == "opaque":
+            on_disk = size * min(evidence.disk_per_content_byte[place.group], 4 / 3)  # Base64.
+            sizes[place.group.tool, describe(place)] += on_disk
+    for gap, size in tally.gap_bytes.items():
+        if gap.reason == "encrypted":
+            sizes[evidence.tool_of_file(gap.file), gap.file] += size
+    for tool, size, (_, where) in evidence.by_tool(sizes, lambda key: key[0], NOTABLE):
+        text = f"{size / evidence.total:.0%} of the store is encrypted or in an unrecognised format"
+        yield Cause(tool, size, None, f"{text}, most of it in {where}. Its duplication is unknown.")
