@@ -7,6 +7,8 @@ from hypothesis import settings
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
+os.environ["LANGSMITH_TRACING"] = "false"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -47,3 +49,19 @@ def known(tmp_path_factory):
     from known_stores import build_all
 
     return build_all(tmp_path_factory.mktemp("known"))
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    from postgres_server import running_server
+
+    with running_server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of a new, empty database on a real server."""
+    from postgres_server import new_database
+
+    return new_database(postgres_server)

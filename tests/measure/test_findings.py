@@ -1,0 +1,207 @@
+import base64
+import json
+import random
+import sqlite3
+import string
+import subprocess
+from contextlib import closing
+
+import msgspec
+import pytest
+from known_stores import make_document
+from support import scan_here, write_jsonl
+
+from agentfootprint.cli.main import run
+from agentfootprint.measure.findings.remedies import GENERAL
+
+DAY = 86_400
+
+
+def talk(n, size=1500):
+    return make_document(size, str(n))
+
+
+def kinds(found):
+    return [finding.kind for finding in found.findings]
+
+
+def history_resaved(store):
+    messages = [{"role": "user", "content": talk(n)} for n in range(30)]
+    write_jsonl(store / "s", [{"messages": messages[:n]} for n in range(30)])
+
+
+def repeated_media(store):
+    image = base64.b64encode(b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(30_000)).decode()
+    write_jsonl(store / "s", [{"note": talk(n), "x": image * (n % 4 == 0)} for n in range(20)])
+
+
+def no_retention(store):
+    days = range(100)
+    write_jsonl(store / "s", [{"timestamp": 1.7e9 + n * DAY, "text": talk(n)} for n in days])
+
+
+def forked_copies(store):
+    for fork in "abc":
+        write_jsonl(store / fork, [{"at": f"{fork}{n}", "text": talk(n)} for n in range(20)])
+
+
+def streaming_updates(store):
+    with closing(sqlite3.connect(store / "s")) as db, db:
+        db.execute("CREATE TABLE event (id, aggregate_id, seq, type, data)")
+        for n in range(60):
+            part = {"id": f"prt_{n // 20}", "type": "text", "text": talk(n)}
+            data = json.dumps({"sessionID": "ses_1", "part": part}, separators=(",", ":"))
+            row = (f"evt_{n}", "ses_1", n, "message.part.updated.1", data)
+            db.execute("INSERT INTO event VALUES (?, ?, ?, ?, ?)", row)
+
+
+def free_pages(store):
+    with closing(sqlite3.connect(store / "s")) as db, db:
+        db.execute("CREATE TABLE t (body)")
+        db.executemany("INSERT INTO t VALUES (?)", [(talk(n),) for n in range(100)])
+        db.execute("DELETE FROM t WHERE rowid > 5")
+
+
+def large_wal(store):
+    with closing(sqlite3.connect(store.parent / "live", isolation_level=None)) as db:
+        db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (x); INSERT INTO t VALUES (0)")
+        db.executemany("UPDATE t SET x = ?", [(n,) for n in range(100)])
+        for suffix in ("", "-wal"):
+            (store / f"s{suffix}").write_bytes((store.parent / f"live{suffix}").read_bytes())
+
+
+def git_snapshots(store):
+    git = ["git", f"--git-dir={store}/snapshot"]
+    subprocess.run([*git, "init", "-q", "--bare", "--template="], check=True)
+    write = [*git, "hash-object", "-w", "--stdin"]
+    subprocess.run(write, input=talk(0, 9000).encode(), check=True, capture_output=True)
+
+
+def runaway_log(store):
+    (store / "s").write_text("".join(f"2026-01-01 10:00:00 DEBUG {talk(n)}" for n in range(9)))
+
+
+def constant_payload(store):
+    write_jsonl(store / "s", [{"bundle": talk("same", 9000), "text": talk(n)} for n in range(20)])
+
+
+def same_value_twice(store):
+    write_jsonl(store / "s", [{"shown": talk(n), "raw": {"result": talk(n)}} for n in range(20)])
+
+
+def near_size_limit(store):
+    write_jsonl(store / "s", [{"text": "word " * 3_000_000}])
+
+
+def small_files(store):
+    for n in range(200):
+        write_jsonl(store / f"{n}.json", [{"event": n}])
+
+
+KEY = "sk-proj-" + "".join(random.Random(0).choices(string.ascii_letters, k=64))
+
+
+def credentials(store):
+    hidden = base64.b64encode(json.dumps({"api_key": KEY}).encode()).decode()
+    write_jsonl(store / "s", [{"config": hidden, "text": talk(n)} for n in range(2)])
+
+
+def opaque(store):
+    (store / "s").write_bytes(random.Random(0).randbytes(50_000))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in GENERAL if ":" not in kind])
+def test_each_cause_alone_gives_its_finding_alone(kind, tmp_path):
+    store = tmp_path / "store"
+    store.mkdir()
+    globals()[kind.replace("-", "_")](store)
+    found = scan_here(store)
+    assert kinds(found) == [kind]
+    (finding,) = found.findings
+    assert finding.evidence and finding.remedy and finding.cost
+    assert (finding.recoverable or 0) <= finding.bytes <= found.bytes.allocated
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        ("current/langgraph-50", "history-resaved"),
+        ("current/agno-full-history-25", "history-resaved"),
+        ("long-horizon/llamaindex-50", "history-resaved"),
+        ("current/agent-framework-25", "same-value-twice"),
+        ("current/langgraph-encrypted-25", "opaque"),
+        ("file-qa/agno", "free-pages"),
+    ],
+)
+def test_real_stores_lead_with_their_cause(stores, name, first):
+    assert kinds(scan_here(stores / name))[0] == first
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "file-qa/openai-agents",
+        "long-horizon/openai-agents-200",
+        "current/langgraph-delta-49",
+        "current/pydantic-ai-25",
+        "current/google-adk-25",
+        "current/strands-25",
+    ],
+)
+def test_healthy_stores_get_no_finding(stores, name):
+    assert kinds(scan_here(stores / name)) == []
+
+
+def test_conversations_that_only_begin_alike_are_not_a_resaved_history(tmp_path):
+    opening = [{"content": talk("system")}, {"content": talk("task")}]
+    runs = [opening + [{"content": talk((run, n))} for n in range(8 + run)] for run in range(10)]
+    found = scan_here(write_jsonl(tmp_path / "s", [{"messages": run} for run in runs]))
+    assert "history-resaved" not in kinds(found)
+
+
+def test_a_delta_thread_is_never_told_to_delete(stores, tmp_path):
+    copy = tmp_path / "checkpoints.sqlite"
+    copy.write_bytes((stores / "current/langgraph-50/checkpoints.sqlite").read_bytes())
+    delta = (stores / "current/langgraph-delta-49/checkpoints.sqlite").as_uri()
+    with closing(sqlite3.connect(copy.as_uri(), uri=True)) as db, db:
+        db.execute("ATTACH ? AS delta", (f"{delta}?immutable=1",))
+        db.execute("INSERT INTO checkpoints SELECT * FROM delta.checkpoints")
+    assert "Leave old checkpoints and writes in place" in scan_here(tmp_path).findings[0].remedy
+
+
+def test_a_key_is_placed_and_counted_but_never_shown(tmp_path, capsys):
+    credentials(tmp_path)
+    (tmp_path / "auth.json").write_text(json.dumps({"key": KEY}))
+    assert run(["scan", str(tmp_path), "--json", "--show-content"]) == 0
+    out = capsys.readouterr().out
+    assert "2 × OpenAI API key in s, config.api_key" in out
+    assert "auth.json," not in out
+    assert KEY[8:24] not in out
+
+
+def test_repeats_show_content_only_when_asked(tmp_path):
+    constant_payload(tmp_path)
+    size = len(talk("same", 9000).encode())
+    found = scan_here(tmp_path)
+    (repeat,) = found.repeats
+    assert (repeat.copies, repeat.size, repeat.wasted) == (20, size, 19 * size)
+    assert [(place.file, place.path, place.count) for place in repeat.places] == [
+        ("s", "bundle", 20)
+    ]
+    assert talk("same")[:4].encode() not in msgspec.json.encode(found)
+    assert scan_here(tmp_path, show_content=True).repeats[0].content[:50] == talk("same")[:50]
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha"),
+    [("current/langgraph-50", 2), ("long-horizon/llamaindex-50", 2), ("current/google-adk-25", 1)],
+)
+def test_growth_from_a_stores_own_history(stores, name, alpha):
+    assert scan_here(stores / name).growth.alpha == pytest.approx(alpha, abs=0.15)
+
+
+def test_the_forecast_agrees_with_a_longer_run(stores):
+    forecast = scan_here(stores / "current/langgraph-killed-25").growth.forecast["2x"]
+    assert forecast == pytest.approx(
+        scan_here(stores / "current/langgraph-50").growth.bytes, rel=0.1
+    )
