@@ -14,8 +14,13 @@ def _registered(group: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"agentfootprint.{group}")}
 
 
-def plugin_names(group: str) -> list[str]:
-    return sorted(_registered(group))
+def plugin_names(group: str, distribution: str | None = None) -> list[str]:
+    """All that are registered, or those of one distribution. None is imported."""
+    return sorted(
+        name
+        for name, point in _registered(group).items()
+        if distribution is None or (point.dist and point.dist.name == distribution)
+    )
 
 
 def load_plugin(group: str, name: str, kind: type[T]) -> T:

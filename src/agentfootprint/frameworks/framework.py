@@ -8,6 +8,33 @@ from agentfootprint.core.errors import UsageError
 
 
 @dataclass(frozen=True, kw_only=True)
+class PaperFigures:
+    """What the paper measured. Shown beside ours, and used for nothing else."""
+
+    bytes: Mapping[str, int]
+    """Mean retained bytes, by suite."""
+    reconstructability: int
+    resumes: bool
+    alpha: float | None = None
+    stream: float | None = None
+    compressibility: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    """Another configuration of a framework. Its driver finds the name in `trial.variant`."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    pins: str | None = None
+    """The one set of pins that it can run on, whichever set is asked for."""
+    needs_postgres: bool = False
+
+
+OFF = Variant(variables={"FOOTPRINT_ABLATION": "1"})
+"""Persistence off. The conversation is the same, but lives in memory."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Framework:
     """Registered under the entry point `agentfootprint.frameworks`, whose name is the row's."""
 
@@ -21,15 +48,22 @@ class Framework:
     """Whether the driver has a `setup`. Importing a framework only to do nothing takes seconds."""
     site_folders: tuple[str, ...] = ()
     """Empty folders that the framework expects in `site-packages` and its wheel lacks."""
-    paper_bytes: Mapping[str, int] = field(default_factory=dict)
-    """The paper's mean retained bytes, by suite. Shown beside ours, and used for nothing else."""
+    same_pins: Mapping[str, str] = field(default_factory=dict)
+    """Sets of pins that are another set by a second name, and so share its environment."""
+    variants: Mapping[str, Variant] = field(default_factory=dict)
+    paper: PaperFigures | None = None
 
     @property
     def driver(self) -> Path:
         return self.folder / "driver.py"
 
+    @property
+    def pin_files(self) -> dict[str, Path]:
+        files = {path.stem: path for path in (self.folder / "pins").glob("*.txt")}
+        return files | {name: files[same] for name, same in self.same_pins.items() if same in files}
+
     def requirements(self, pins: str) -> str:
-        available = {path.stem: path for path in (self.folder / "pins").glob("*.txt")}
+        available = self.pin_files
         if pins not in available:
             choices = ", ".join(sorted(available)) or f"none (add one to {self.folder / 'pins'})"
             raise UsageError(f"{self.package} has no pins called {pins!r}. Choose from: {choices}.")

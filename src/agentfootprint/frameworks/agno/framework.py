@@ -1,10 +1,18 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import OFF, Framework, PaperFigures, Variant
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="agno",
     variables={"AGNO_TELEMETRY": "false"},
-    paper_bytes={"file-qa": 1_202_995},
+    variants={"off": OFF, "full-history": Variant()},
+    paper=PaperFigures(
+        bytes={"file-qa": 1_202_995},
+        alpha=0.98,
+        stream=2.55,
+        compressibility=42,
+        reconstructability=3,
+        resumes=True,
+    ),
 )

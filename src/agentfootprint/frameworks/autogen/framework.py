@@ -1,9 +1,17 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import OFF, Framework, PaperFigures, Variant
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="autogen-agentchat",
-    paper_bytes={"file-qa": 2_606_361},
+    variants={"off": OFF, "latest-only": Variant()},
+    paper=PaperFigures(
+        bytes={"file-qa": 2_606_361},
+        alpha=1.76,
+        stream=8.4,
+        compressibility=106,
+        reconstructability=3,
+        resumes=True,
+    ),
 )

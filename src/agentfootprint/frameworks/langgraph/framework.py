@@ -1,10 +1,23 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import OFF, Framework, PaperFigures, Variant
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="langgraph",
     variables={"LANGSMITH_TRACING": "false"},
-    paper_bytes={"file-qa": 5_350_878},
+    variants={
+        "off": OFF,
+        "exit": Variant(),
+        "delta": Variant(pins="current"),
+        "postgres": Variant(pins="current", needs_postgres=True),
+    },
+    paper=PaperFigures(
+        bytes={"file-qa": 5_350_878},
+        alpha=1.74,
+        stream=12.75,
+        compressibility=136,
+        reconstructability=3,
+        resumes=True,
+    ),
 )

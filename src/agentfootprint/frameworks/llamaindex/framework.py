@@ -1,9 +1,17 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import OFF, Framework, PaperFigures, Variant
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="llama-index-core",
-    paper_bytes={"file-qa": 972_082},
+    variants={"off": OFF, "latest-only": Variant()},
+    paper=PaperFigures(
+        bytes={"file-qa": 972_082},
+        alpha=1.95,
+        stream=4.24,
+        compressibility=40,
+        reconstructability=3,
+        resumes=True,
+    ),
 )

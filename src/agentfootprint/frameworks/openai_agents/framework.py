@@ -1,10 +1,18 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import OFF, Framework, PaperFigures
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="openai-agents",
     variables={"OPENAI_AGENTS_DISABLE_TRACING": "1"},
-    paper_bytes={"file-qa": 341_333},
+    variants={"off": OFF},
+    paper=PaperFigures(
+        bytes={"file-qa": 341_333},
+        alpha=0.73,
+        stream=1.56,
+        compressibility=14,
+        reconstructability=3,
+        resumes=True,
+    ),
 )

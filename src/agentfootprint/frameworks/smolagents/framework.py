@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from agentfootprint.frameworks.framework import Framework
+from agentfootprint.frameworks.framework import Framework, PaperFigures
 
 FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="smolagents",
-    paper_bytes={"file-qa": 0},
+    paper=PaperFigures(bytes={"file-qa": 0}, reconstructability=0, resumes=False),
 )

@@ -1,0 +1,68 @@
+"""A row of the benchmark: a framework, or a named variant of one, at a set of pins."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.plugins import load_plugin, plugin_names
+from agentfootprint.frameworks.framework import Framework, PaperFigures, Variant
+
+_PAPER, _CURRENT = "paper", "current"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contender:
+    name: str
+    framework: Framework
+    pins: str
+    """Those that it runs on, which may not be those that were asked for."""
+    variables: Mapping[str, str]
+    """For the sandbox: the framework's own, and those that select the variant."""
+    needs_postgres: bool
+    paper: PaperFigures | None
+    """Only where this is the very configuration that the paper measured."""
+
+
+def find_contender(name: str, pins: str) -> Contender:
+    """`name` is a framework's, as in "langgraph", or a variant's, as in "langgraph:delta"."""
+    base, has_variant, variant_name = name.partition(":")
+    framework = load_plugin("frameworks", base, Framework)
+    variant, variables = Variant(), dict(framework.variables)
+    if has_variant:
+        variant = _find_variant(base, framework, variant_name)
+        variables |= {"FOOTPRINT_VARIANT": variant_name, **variant.variables}
+
+    available = framework.pin_files
+    if pins == _PAPER and _PAPER not in available and _CURRENT in available:
+        pins = _CURRENT
+    elif pins in available:
+        pins = variant.pins or pins
+    framework.requirements(pins)  # Unknown pins are refused before any work is done.
+    return Contender(
+        name=name,
+        framework=framework,
+        pins=pins,
+        variables=variables,
+        needs_postgres=variant.needs_postgres,
+        paper=framework.paper if pins == _PAPER and not has_variant else None,
+    )
+
+
+def default_contenders(pins: str) -> list[str]:
+    """The built-in frameworks that have these pins. Another package's runs only when named."""
+    frameworks = {
+        name: load_plugin("frameworks", name, Framework)
+        for name in plugin_names("frameworks", distribution="agentfootprint")
+    }
+    names = [name for name, framework in frameworks.items() if pins in framework.pin_files]
+    if not names:
+        known = sorted({name for framework in frameworks.values() for name in framework.pin_files})
+        raise UsageError(f"There are no pins called {pins!r}. Choose from: {', '.join(known)}.")
+    return names
+
+
+def _find_variant(base: str, framework: Framework, name: str) -> Variant:
+    if name in framework.variants:
+        return framework.variants[name]
+    choices = ", ".join([base, *(f"{base}:{known}" for known in sorted(framework.variants))])
+    raise UsageError(f"{base} has no variant called {name!r}. Choose from: {choices}.")

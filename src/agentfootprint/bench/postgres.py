@@ -1,0 +1,130 @@
+"""An empty PostgreSQL database for one trial, on the user's server or on one of our own."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from uuid import uuid4
+
+from agentfootprint.core.errors import FootprintError, UsageError
+
+_START_SECONDS = 60
+
+
+@contextmanager
+def trial_database(server_url: str | None) -> Iterator[str]:
+    """The new database's URL. It is dropped afterwards; nothing else on the server is touched."""
+    if find_spec("psycopg") is None:
+        raise FootprintError(
+            "PostgreSQL needs the postgres extra. In AgentFootprint's checkout, run:"
+            " pip install '.[postgres]'"
+        )
+    with ExitStack() as stack:
+        server = server_url or stack.enter_context(throwaway_server(secrets.token_hex()))
+        name = f"footprint_{uuid4().hex}"
+        url = create_database(server, name)
+        try:
+            yield url
+        finally:
+            _execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def create_database(server_url: str, name: str) -> str:
+    if not server_url.startswith(("postgresql://", "postgres://")):
+        raise UsageError("A PostgreSQL server's URL looks like postgresql://user@host:5432.")
+    # template0, since whatever was added to the default template would be measured too.
+    _execute(server_url, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+    parts = urlsplit(server_url)
+    options = [pair for pair in parse_qsl(parts.query) if pair[0] != "dbname"]
+    query = f"?{urlencode(options, quote_via=quote)}" if options else ""
+    return f"{parts.scheme}://{parts.netloc}/{name}{query}"
+
+
+def _execute(server_url: str, statement: str) -> None:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+    try:
+        given = conninfo_to_dict(server_url)
+    except psycopg.Error:  # Its message would quote the URL, password and all.
+        raise UsageError("The PostgreSQL server's URL is malformed.") from None
+    address = make_conninfo("", **{"dbname": "postgres", "connect_timeout": 10, **given})
+    try:
+        with psycopg.connect(address, autocommit=True) as connection:
+            connection.execute(statement.encode())
+    except psycopg.Error as error:
+        raise FootprintError(f"PostgreSQL could not run `{statement}`: {error}") from None
+
+
+def find_program(name: str) -> Path | None:
+    """Debian keeps the server's programs off the PATH, in a folder for each version."""
+    packaged = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    newest = max(packaged, key=lambda path: float(path.parts[-3]), default=None)
+    found = shutil.which(name, path=newest.parent) if newest else shutil.which(name)
+    return Path(found) if found else None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def throwaway_server(password: str, settings: Sequence[str] = ()) -> Iterator[str]:
+    """The URL of a server on loopback, which is stopped and deleted afterwards."""
+    initdb, postgres = find_program("initdb"), find_program("postgres")
+    if initdb is None or postgres is None:
+        raise FootprintError(
+            "This needs PostgreSQL, whose programs initdb and postgres were not found."
+            " Install its server package, or give the URL of a server that is running."
+        )
+    user = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # It refuses root.
+    with tempfile.TemporaryDirectory(prefix="agentfootprint-postgres-") as name:
+        folder = Path(name)
+        (folder / "password").write_text(password, encoding="utf-8")
+        if user:
+            for path in (folder, folder / "password"):
+                shutil.chown(path, user)
+
+        def start(program: Path, *arguments: str) -> subprocess.Popen[bytes]:
+            with (folder / "log").open("wb") as log:
+                command = [program, "-D", "data", *arguments]
+                return subprocess.Popen(command, cwd=folder, user=user, stdout=log, stderr=log)
+
+        login = ("-U", "agent", "-A", "scram-sha-256", "--pwfile=password")
+        if start(initdb, *login, "--no-sync", "--no-locale", "-E", "UTF8").wait() != 0:
+            raise _not_started(folder)
+        port = str(free_port())
+        # Our own child, and no daemon as under pg_ctl, so that Ctrl-C stops it too.
+        options = (f"--{setting}" for setting in settings)
+        server = start(postgres, "-h", "127.0.0.1", "-p", port, "-k", "", *options)
+        try:
+            _wait_until_ready(server, folder)
+            yield f"postgresql://agent:{quote(password, safe='')}@127.0.0.1:{port}"
+        finally:
+            server.send_signal(signal.SIGQUIT if os.name == "posix" else signal.SIGTERM)
+            server.wait()
+
+
+def _wait_until_ready(server: subprocess.Popen[bytes], folder: Path) -> None:
+    """As pg_ctl does, by the status line of the server's lock file."""
+    lock, deadline = folder / "data" / "postmaster.pid", time.monotonic() + _START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        if lock.exists() and b"\nready" in lock.read_bytes():
+            return
+        time.sleep(0.05)
+    raise _not_started(folder)
+
+
+def _not_started(folder: Path) -> FootprintError:
+    said = (folder / "log").read_text(encoding="utf-8", errors="replace").strip()[-600:]
+    return FootprintError(f"Could not start a PostgreSQL server. It said:\n{said}")

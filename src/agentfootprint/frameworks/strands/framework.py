@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from agentfootprint.frameworks.framework import OFF, Framework
+
+FRAMEWORK = Framework(
+    folder=Path(__file__).parent,
+    package="strands-agents",
+    variants={"off": OFF},
+)
