@@ -1,23 +1,27 @@
 """The host's side of the paper's adapter protocol: two phases, then a file of answers."""
 
 import json
+import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
+from agentfootprint.bench.command_line import anchor, installations
 from agentfootprint.bench.environments import Environment
 from agentfootprint.bench.folders import TrialFolder
+from agentfootprint.bench.isolation import Isolation
+from agentfootprint.bench.model.credentials import PLACEHOLDER_KEY
 from agentfootprint.bench.results import TrialFailedError
 from agentfootprint.bench.task import Task
 from agentfootprint.frameworks import guest
 from agentfootprint.frameworks.framework import Framework
 
 _LONGEST_QUOTE = 300
-_PLACEHOLDER_KEY = "not-a-real-key"
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,27 @@ class Adapter:
     command: tuple[str, ...]
     variables: Mapping[str, str]
     needs_setup: bool = True
+    readable: tuple[Path, ...] = ()
+    """Where its code lies, for a sandbox that shows only what is needed."""
 
     @classmethod
     def for_driver(cls, framework: Framework, environment: Environment) -> "Adapter":
         # -I keeps the script's folder off sys.path; -u keeps the log whole if we must kill it.
         python = (environment.python, "-I", "-u", "-X", "utf8")
         command = (*python, guest.__file__, str(framework.driver))
-        return cls(command, framework.variables, framework.needs_setup)
+        code = (Path(guest.__file__).parent, framework.folder, framework.driver.parent)
+        readable = (*installations(Path(environment.python)), *code)
+        return cls(command, framework.variables, framework.needs_setup, readable)
+
+    @classmethod
+    def for_command(cls, command_line: str) -> "Adapter":
+        """A user's adapter, typed in this working folder, though it runs in the workspace."""
+        words, variables = anchor(command_line)
+        values = (word.rpartition("=")[2] for word in (*words[1:], *variables.values()))
+        named = [Path(value) for value in values if value.startswith(os.sep)]
+        beside = (path if path.is_dir() else path.parent for path in named)
+        readable = (*installations(Path(words[0])), Path.cwd(), *beside)
+        return cls(tuple(words), variables, readable=readable)
 
     def call(
         self,
@@ -41,30 +59,65 @@ class Adapter:
         endpoint_url: str,
         model: str,
         timeout: float,
+        isolation: Isolation = "process",
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         sandbox = folder.sandbox
-        command = [
-            *self.command,
-            phase,
-            *("--task-dir", str(folder.task)),
-            *("--workspace", str(sandbox.workspace)),
-            *("--home", str(sandbox.home)),
-            *("--out", str(folder.answers)),
-        ]
-        variables = {
+        settings = {
             **self.variables,
             **_connection_variables(endpoint_url),
             "FOOTPRINT_MODEL": model,
             "FOOTPRINT_WORKSPACE": str(sandbox.workspace),
+            **(variables or {}),
         }
-        try:
-            code = sandbox.run(command, variables, folder.log, timeout)
-        except subprocess.TimeoutExpired:
-            cause = f"Its {phase} phase was stopped after {timeout:g} s. --timeout allows longer."
-            raise TrialFailedError("timeout", cause) from None
+        with _outbox(folder) as answers:
+            command = [
+                *self.command,
+                phase,
+                *("--task-dir", str(folder.task)),
+                *("--workspace", str(sandbox.workspace)),
+                *("--home", str(sandbox.home)),
+                *("--out", str(answers)),
+            ]
+            try:
+                code = sandbox.run(
+                    command,
+                    settings,
+                    folder.log,
+                    timeout,
+                    isolation=isolation,
+                    readable=[*self.readable, folder.task],
+                    writable=[answers.parent],
+                )
+            except subprocess.TimeoutExpired:
+                cause = f"Its {phase} phase was stopped after {timeout:g} s."
+                raise TrialFailedError("timeout", f"{cause} --timeout allows longer.") from None
+            except OSError as error:
+                cause = f"Its {phase} phase could not start: {error}"
+                raise TrialFailedError("crash", cause) from None
         if code != 0:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             raise TrialFailedError("crash", f"Its {phase} phase {ending}{_last_words(folder.log)}")
+
+
+@contextmanager
+def _outbox(folder: TrialFolder) -> Iterator[Path]:
+    """Where to write the answers. It is writable, so whatever else lands there must be counted."""
+    outbox, strays = folder.path / "outbox", folder.sandbox.root / "outbox"
+    folder.answers.unlink(missing_ok=True)  # An earlier run's must not pass for this one's.
+    if strays.exists():
+        strays.rename(outbox)
+    outbox.mkdir(exist_ok=True)
+    answers = outbox / folder.answers.name
+    try:
+        yield answers
+    finally:
+        if answers.is_file():
+            answers.replace(folder.answers)
+        if any(outbox.iterdir()):
+            outbox.rename(strays)
+        else:
+            outbox.rmdir()
 
 
 def _connection_variables(url: str) -> dict[str, str]:
@@ -74,7 +127,7 @@ def _connection_variables(url: str) -> dict[str, str]:
         **proxies,
         **{name.upper(): value for name, value in proxies.items()},
         **dict.fromkeys(("FOOTPRINT_BASE_URL", "OPENROUTER_API_BASE"), f"{url}/v1"),
-        **dict.fromkeys(("OPENAI_API_KEY", "OPENROUTER_API_KEY"), _PLACEHOLDER_KEY),
+        **dict.fromkeys(("OPENAI_API_KEY", "OPENROUTER_API_KEY"), PLACEHOLDER_KEY),
     }
 
 
@@ -84,13 +137,18 @@ def _last_words(log: Path) -> str:
 
 
 def read_answers(path: Path) -> dict[str, str]:
+    rule = f"{path} must be a JSON object of answers by question id"
     try:
-        return msgspec.convert(json.loads(path.read_bytes()), dict[str, str])
+        answers = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
     except FileNotFoundError:
         raise TrialFailedError("answers", f"It ended without writing {path}.") from None
-    except (ValueError, msgspec.ValidationError) as error:
-        cause = f"{path} must be a JSON object of answers by question id: {error}"
-        raise TrialFailedError("answers", cause) from error
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise TrialFailedError("answers", f"{rule}: {error}") from error
+    for qid, answer in answers.items():
+        if not isinstance(answer, str):
+            found = json.dumps(answer)[:_LONGEST_QUOTE]
+            raise TrialFailedError("answers", f"{rule}: answer {qid} is {found}, not a string")
+    return answers
 
 
 def check_answered(task: Task, answers: Mapping[str, str]) -> None:

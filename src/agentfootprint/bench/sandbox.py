@@ -14,7 +14,11 @@ from pathlib import Path
 
 import psutil
 
+from agentfootprint.bench.confinement import Confinement
+from agentfootprint.bench.isolation import Isolation, confine
+
 _MARK = "AGENTFOOTPRINT_SANDBOX"
+_ABORT_SECONDS = 10
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 _FOLDERS = {
     "HOME": "home",
@@ -60,7 +64,15 @@ class Sandbox:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
 
     def run(
-        self, command: Sequence[str], variables: Mapping[str, str], log: Path, timeout: float
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        log: Path,
+        timeout: float,
+        *,
+        isolation: Isolation = "process",
+        readable: Sequence[Path] = (),
+        writable: Sequence[Path] = (),
     ) -> int:
         """The command's exit code, or `TimeoutExpired`. Either way, nothing is left running."""
         environment = {
@@ -70,11 +82,20 @@ class Sandbox:
             **variables,
             _MARK: str(self.root),
         }
+        confinement = Confinement(
+            command=command,
+            variables=environment,
+            cwd=self.workspace,
+            writable=[self.root, *writable],
+            shared_memory=self.root / "shm",
+            readable=readable,
+        )
+        launch = confine(isolation, confinement)
         with log.open("ab") as output:
             process = subprocess.Popen(
-                command,
+                launch.command,
                 cwd=self.workspace,
-                env=environment,
+                env=launch.variables,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -83,6 +104,10 @@ class Sandbox:
         try:
             return process.wait(timeout)
         finally:
+            if launch.abort and process.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    subprocess.run(launch.abort, capture_output=True, timeout=_ABORT_SECONDS)
+                    process.wait(_ABORT_SECONDS)  # It removes the container as it ends.
             if sys.platform != "win32":
                 with suppress(ProcessLookupError, PermissionError):  # The group is empty.
                     os.killpg(process.pid, signal.SIGKILL)

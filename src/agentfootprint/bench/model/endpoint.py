@@ -3,37 +3,70 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Thread
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, runtime_checkable
 from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec.structs import replace
 
-from agentfootprint.bench.model.chat import ChatRequest
+from agentfootprint.bench.model.chat import ChatRequest, StreamOptions
+from agentfootprint.bench.model.usage import Reply, Tokens, Usage
 
 _LOOPBACK = "127.0.0.1"
 _MAX_REQUEST_BYTES = 2**30  # Every request repeats the whole conversation.
 
+CHAT_PATH = "/v1/chat/completions"
 
-class Model(Protocol):
+
+class Script(Protocol):
+    """A model that answers by itself, with a whole body."""
+
     async def respond(self, request: ChatRequest) -> web.StreamResponse: ...
+
+
+@runtime_checkable
+class Relay(Protocol):
+    """A model elsewhere. It adds its own routes, and reports each call to the endpoint."""
+
+    def attach(self, app: web.Application, endpoint: "Endpoint") -> None: ...
+
+
+Model = Script | Relay
 
 
 class Endpoint:
     def __init__(self, model: Model, recording: BinaryIO) -> None:
         self.url = ""
         self.calls = 0
+        self.recorded_calls = 0
+        self.failed_calls = 0
+        self.usage = Usage()
         self.refused_hosts: set[str] = set()
         self._model = model
         self._recording = recording
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._refuse], client_max_size=_MAX_REQUEST_BYTES)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        if isinstance(self._model, Relay):
+            self._model.attach(app, self)
+        else:
+            app.router.add_post(CHAT_PATH, partial(self._complete, self._model))
         return app
+
+    def note_answer(self, chat_request: bytes | None, tokens: Tokens | None) -> None:
+        """Only answered calls are recorded: a retried one is a single step of the conversation."""
+        self.calls += 1
+        self.usage.add(tokens)
+        if chat_request is not None:
+            # In JSON a raw line break can only be white space.
+            self._recording.write(chat_request.translate(None, b"\r\n") + b"\n")
+            self._recording.flush()
+            self.recorded_calls += 1
 
     @web.middleware
     async def _refuse(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -43,23 +76,31 @@ class Endpoint:
             return await handler(request)
         host = urlsplit(f"//{target}" if request.method == "CONNECT" else target).hostname
         self.refused_hosts.add(host or target)
-        response = _error(403, f"A trial may not connect to {host}.")
+        response = error_response(403, f"A trial may not connect to {host}.")
         response.force_close()
         return response
 
-    async def _complete(self, request: web.Request) -> web.StreamResponse:
+    async def _complete(self, model: Script, request: web.Request) -> web.StreamResponse:
         body = await request.read()
         try:
             chat = msgspec.json.decode(body, type=ChatRequest)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            return _error(400, f"Not a Chat Completions request: {error}")
-        self._recording.write(msgspec.json.format(body, indent=-1) + b"\n")
-        self._recording.flush()
-        self.calls += 1
-        return await self._model.respond(chat)
+            return error_response(400, f"Not a Chat Completions request: {error}")
+        usage_wanted = bool(chat.stream_options and chat.stream_options.include_usage)
+        response = await model.respond(
+            replace(chat, stream_options=StreamOptions(include_usage=True))
+        )
+        reply = Reply(usage_wanted=usage_wanted)
+        if isinstance(response, web.Response) and isinstance(response.body, bytes):
+            if chat.stream:
+                response.body = reply.feed(response.body) + reply.flush()
+            else:
+                reply.read_whole(response.body)
+        self.note_answer(body, reply.tokens)
+        return response
 
 
-def _error(status: int, message: str) -> web.Response:
+def error_response(status: int, message: str) -> web.Response:
     return web.json_response({"error": {"message": message}}, status=status)
 
 
