@@ -1,6 +1,7 @@
 """Agno: one session in a `SqliteDb`, with its history added to the context."""
 
 from agno.agent import Agent
+from agno.db.in_memory import InMemoryDb
 from agno.db.sqlite import SqliteDb
 from agno.models.openai.like import OpenAILike
 from agno.run.base import RunStatus
@@ -15,9 +16,12 @@ def run(trial: Trial) -> Answers:
         ),
         instructions=INSTRUCTIONS,
         tools=list(trial.tools),
-        db=SqliteDb(db_file=str(trial.home / "sessions.sqlite")),
-        session_id="conversation",
+        db=SqliteDb(db_file=str(trial.home / "sessions.sqlite"))
+        if trial.persists
+        else InMemoryDb(),
+        session_id=trial.session,
         add_history_to_context=True,
+        store_history_messages=trial.variant == "full-history",
     )
 
     def ask(question: str) -> str:

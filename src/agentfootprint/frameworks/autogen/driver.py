@@ -1,20 +1,20 @@
 """AutoGen: an `AssistantAgent` whose state is saved each turn, with the event log in a file."""
 
-import json
+import asyncio
 import logging
-from itertools import count
 
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core import EVENT_LOGGER_NAME
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 
-from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, StateFiles, Trial
 
 
 def run(trial: Trial) -> Answers:
-    events = logging.getLogger(EVENT_LOGGER_NAME)
-    events.setLevel(logging.INFO)
-    events.addHandler(logging.FileHandler(trial.home / "events.log", encoding="utf-8"))
+    if trial.persists:
+        events = logging.getLogger(EVENT_LOGGER_NAME)
+        events.setLevel(logging.INFO)
+        events.addHandler(logging.FileHandler(trial.home / "events.log", encoding="utf-8"))
 
     client = OpenAIChatCompletionClient(
         model=trial.model,
@@ -36,12 +36,13 @@ def run(trial: Trial) -> Answers:
         system_message=INSTRUCTIONS,
         reflect_on_tool_use=True,
     )
-    turns = count(1)
+    files = StateFiles(trial, "state")
+    if state := files.load():
+        asyncio.run(agent.load_state(state))
 
     async def ask(question: str) -> str:
         result = await agent.run(task=question)
-        state = json.dumps(await agent.save_state())
-        (trial.home / f"state-{next(turns)}.json").write_text(state, encoding="utf-8")
+        files.save(await agent.save_state())
         return str(result.messages[-1].content)
 
     return trial.ask_each(ask)

@@ -6,6 +6,7 @@ FRAMEWORK = Framework(
     folder=Path(__file__).parent,
     package="autogen-agentchat",
     variants={"off": OFF, "latest-only": Variant()},
+    same_pins={"current": "paper"},
     paper=PaperFigures(
         bytes={"file-qa": 2_606_361},
         alpha=1.76,

@@ -1,4 +1,7 @@
-"""CrewAI: one crew with a task for each question, and the storage that it has by default."""
+"""CrewAI: one crew with a task for each question, and the storage that it has by default.
+
+It keeps only the outputs of the latest kickoff, and has no session to name or to continue.
+"""
 
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
@@ -7,6 +10,8 @@ from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
 
 
 def run(trial: Trial) -> Answers:
+    if not trial.persists:
+        raise SystemExit("CrewAI has no switch for its store of task outputs.")
     model = LLM(
         model=trial.model,
         provider="openai",

@@ -10,32 +10,51 @@ from infiagent import infiagent
 from agentfootprint.frameworks.guest import Answers, Trial
 
 AGENT_SYSTEM = "footprint"
+_OWN_FILES = (".", "system-add")  # How the names begin of what it keeps in a task's folder.
 
 
 def setup(trial: Trial) -> None:
-    """Configuration, and the corpus in the only folder that its tools can read, are baseline."""
+    """Its configuration is baseline."""
     system = trial.home / "infiagent" / "agent_library" / AGENT_SYSTEM
     shutil.copytree(Path(__file__).with_name("agent_system"), system)
     (tools,) = (f for f in files("infiagent") or () if f.name == "builtin_level_0_tools.yaml")
     shutil.copyfile(tools.locate(), system / "level_0_tools.yaml")
-    shutil.copytree(trial.workspace, _task_folder(trial))
     _make_agent(trial).describe_runtime()  # Lays out the data root.
 
 
 def run(trial: Trial) -> Answers:
+    if not trial.persists:
+        raise SystemExit("InfiAgent has no switch for persistence: it works from its files.")
     agent = _make_agent(trial)
+    folder = trial.home / "infiagent" / "tasks" / trial.session
 
     def ask(question: str) -> str:
-        result = agent.run(question, task_id=str(_task_folder(trial)))
+        result = agent.run(question, task_id=str(folder))
         if result["status"] != "success":
             raise RuntimeError(result.get("error_information") or result.get("error") or result)
         return str(result["output"])
 
-    return trial.ask_each(ask)
+    # Its tools see only the task's folder, so the workspace's files are lent to it. Taking them
+    # back delivers what it wrote, and leaves no copy of ours to be counted against it.
+    shutil.copytree(trial.workspace, folder, dirs_exist_ok=True)
+    try:
+        return trial.ask_each(ask)
+    finally:
+        _take_back(folder, trial.workspace)
 
 
-def _task_folder(trial: Trial) -> Path:
-    return trial.home / "infiagent" / "tasks" / "conversation"
+def _take_back(folder: Path, workspace: Path) -> None:
+    for path in list(folder.rglob("*")):
+        name = path.relative_to(folder)
+        target = workspace / name
+        is_its_own = name.parts[0].startswith(_OWN_FILES) and not target.exists()
+        if is_its_own or not path.is_file():
+            continue
+        if target.is_file() and target.read_bytes() == path.read_bytes():
+            path.unlink()
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, target)
 
 
 def _make_agent(trial: Trial) -> Any:
@@ -43,7 +62,7 @@ def _make_agent(trial: Trial) -> Any:
     return infiagent(
         user_data_root=str(trial.home / "infiagent"),
         default_agent_system=AGENT_SYSTEM,
-        default_agent_name="assistant",
+        default_agent_name="writer" if trial.writes else "assistant",
         llm_config={
             "base_url": trial.base_url,
             "api_key": trial.api_key,

@@ -7,6 +7,7 @@ FRAMEWORK = Framework(
     package="infiagent",
     needs_setup=True,
     site_folders=("config",),
+    same_pins={"current": "paper"},
     paper=PaperFigures(
         bytes={"file-qa": 2_227_689},
         alpha=1.15,

@@ -1,14 +1,12 @@
 """LlamaIndex: a `FunctionAgent` whose `Context` is serialised to a new file each turn."""
 
-import json
 import warnings
-from itertools import count
 
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.workflow import Context, JsonSerializer
 from llama_index.llms.openai_like import OpenAILike
 
-from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, StateFiles, Trial
 
 # LlamaIndex trims its memory to the model's window, and assumes 3,900 tokens unless it is told.
 CONTEXT_WINDOW = 1_000_000
@@ -27,13 +25,13 @@ def run(trial: Trial) -> Answers:
         is_function_calling_model=True,
     )
     agent = FunctionAgent(tools=list(trial.tools), llm=model, system_prompt=INSTRUCTIONS)
-    context = Context(agent)
-    turns = count(1)
+    files, serializer = StateFiles(trial, "context"), JsonSerializer()
+    state = files.load()
+    context = Context.from_dict(agent, state, serializer=serializer) if state else Context(agent)
 
     async def ask(question: str) -> str:
         answer = await agent.run(question, ctx=context)
-        state = json.dumps(context.to_dict(serializer=JsonSerializer()))
-        (trial.home / f"context-{next(turns)}.json").write_text(state, encoding="utf-8")
+        files.save(context.to_dict(serializer=serializer))
         return str(answer)
 
     return trial.ask_each(ask)

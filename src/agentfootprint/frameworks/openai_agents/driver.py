@@ -24,7 +24,8 @@ def run(trial: Trial) -> Answers:
         model_settings=ModelSettings(temperature=0),
         tools=[function_tool(function) for function in trial.tools],
     )
-    with closing(SQLiteSession("conversation", trial.home / "sessions.sqlite")) as session:
+    database = trial.home / "sessions.sqlite" if trial.persists else ":memory:"
+    with closing(SQLiteSession(trial.session, database)) as session:
 
         async def ask(question: str) -> str:
             return str((await Runner.run(agent, question, session=session)).final_output)

@@ -1,5 +1,5 @@
 tools:
-  assistant:
+  assistant: &assistant
     name: assistant
     description: Answers questions about the files in a workspace.
     level: 1
@@ -15,3 +15,7 @@ tools:
       properties:
         task_input: {type: string, description: The question.}
       required: [task_input]
+  writer:
+    <<: *assistant
+    name: writer
+    available_tools: [dir_list, file_read, file_write, final_output]
