@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentfootprint.core.errors import FootprintError as FootprintError
     from agentfootprint.measure.footprint import Footprint as Footprint
+    from agentfootprint.measure.history import read_history as read_history
     from agentfootprint.measure.scan import scan as scan
     from agentfootprint.sources.baseline import Baseline as Baseline
     from agentfootprint.sources.baseline import take_baseline as take_baseline
@@ -17,6 +18,7 @@ _HOMES = {
     "Baseline": "sources.baseline",
     "Footprint": "measure.footprint",
     "FootprintError": "core.errors",
+    "read_history": "measure.history",
     "scan": "measure.scan",
     "take_baseline": "sources.baseline",
 }

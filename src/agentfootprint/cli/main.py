@@ -8,6 +8,8 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from agentfootprint.cli.bench import bench
+from agentfootprint.cli.history import history
+from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan
 from agentfootprint.core.errors import Exit, FootprintError
 
@@ -20,6 +22,8 @@ app = App(
 )
 app.command(bench)
 app.command(scan)
+app.command(run_command, name="run")
+app.command(history)
 
 
 def run(arguments: Sequence[str]) -> int:

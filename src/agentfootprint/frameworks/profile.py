@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agentfootprint.frameworks.history.general import GeneralReader
+from agentfootprint.frameworks.history.reader import Reader
+
 Channel = Literal["state", "conversation", "debug", "artifacts", "other"]
 
 Field = str | Callable[[dict[str, Any]], object]
@@ -64,3 +67,4 @@ class Profile:
     """By finding kind, or by "kind:mark" for stores in which `mark` gave that word."""
     mark: Field | None = None
     locations: tuple[Location, ...] = ()
+    reader: type[Reader] = GeneralReader

@@ -66,6 +66,11 @@ class Compressibility(Struct, frozen=True):
 class Reconstructability(Struct, frozen=True):
     score: int | None = None
     verified: bool = False
+    """Whether the score was checked against recorded requests. If not, it is an estimate."""
+    calls: int | None = None
+    exact: int | None = None
+    exact_with_system: int | None = None
+    first_mismatch: str | None = None
 
 
 class Share(Struct, frozen=True):

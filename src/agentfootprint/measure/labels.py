@@ -7,8 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from agentfootprint.core.text import valid_text
-from agentfootprint.frameworks.profile import Field
+from agentfootprint.frameworks.profile import Field, Layout
+from agentfootprint.sources.records import Batch
 
+NONE = "(none)"
 DAY = 86_400
 _AGES = [(1, "under a day"), (7, "1 to 7 days"), (30, "7 to 30 days"), (365, "30 to 365 days")]
 _PLAUSIBLE = range(946_684_800, 4_102_444_800)  # The years 2000 to 2099.
@@ -69,7 +71,19 @@ def age_label(seconds: float) -> str:
     return next((label for days, label in _AGES if seconds < days * DAY), "over a year")
 
 
-def numbered_family(name: str) -> str:
+def default_session(file: str, first: Batch, layout: Layout) -> str:
+    """The session of records that name none: the one in the file's header, or else the file."""
+    if first.table:
+        return NONE
+    named = filter(None, labels(layout.session, first.values[:8], ""))
+    name = "/".join(filter(None, (file, first.member)))
+    by_name = layout.session_of_file(name)
+    if len(first.values) == 1 and first.form != "text" and layout.channel in ("state", "other"):
+        by_name = by_name or _numbered_family(name)
+    return next(named, by_name or name)
+
+
+def _numbered_family(name: str) -> str:
     """`run/state_12.json` is one of `run/state_#.json`."""
     folder, slash, base = name.rpartition("/")
     return folder + slash + _COUNTER.sub("#", base)

@@ -6,7 +6,6 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 from agentfootprint.core.chunking import paper_chunker
-from agentfootprint.frameworks.profile import Layout
 from agentfootprint.frameworks.recognise import profiles, recognise
 from agentfootprint.measure import labels
 from agentfootprint.measure.apportion import fit
@@ -17,7 +16,6 @@ from agentfootprint.measure.values import ValueMeter
 from agentfootprint.sources.decode.walk import Walker
 from agentfootprint.sources.records import Batch, Gap
 
-NONE = "(none)"
 STRUCTURE = "(structure)"
 _SHORTEST_UNIT = 65  # The paper leaves out shorter cells and lines.
 
@@ -43,17 +41,7 @@ class RecordMeter:
         self._group = Group(tool, self._layout.channel, first.table)
         self._values = ValueMeter(self._tally, self._settings, self._name, self._group)
         self._walker = Walker(self._values, self._settings.limits)
-        self._session = NONE if first.table else self._file_session(first, self._layout)
-
-    def _file_session(self, first: Batch, layout: Layout) -> str:
-        """The session of records that name none: the one in the header, or else the file."""
-        named = filter(None, labels.labels(layout.session, first.values[:8], ""))
-        name = "/".join(filter(None, (self._name, first.member)))
-        is_snapshot = len(first.values) == 1 and first.form != "text"
-        by_name = layout.session_of_file(name)
-        if is_snapshot and layout.channel in ("state", "other"):
-            by_name = by_name or labels.numbered_family(name)
-        return next(named, by_name or name)
+        self._session = labels.default_session(self._name, first, self._layout)
 
     def measure(self, records: Iterable[Batch | Gap], *, as_stored: bool = True) -> None:
         """`as_stored` is false for records that were decompressed."""
@@ -102,7 +90,7 @@ class RecordMeter:
         now, blank = self._settings.now, repeat("")
         keys = zip(
             sessions if "session" in by else [""] * len(records),
-            labels.labels(layout.type, records, NONE) if "type" in by else blank,
+            labels.labels(layout.type, records, labels.NONE) if "type" in by else blank,
             (labels.age_label(now - time) for time in times) if "age" in by else blank,
             strict=False,
         )

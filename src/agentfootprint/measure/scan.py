@@ -16,6 +16,7 @@ from agentfootprint.measure.echo import choose_probes
 from agentfootprint.measure.execute import Progress, execute
 from agentfootprint.measure.footprint import Dimension, Footprint
 from agentfootprint.measure.plan import make_plan
+from agentfootprint.measure.reconstruct import assess
 from agentfootprint.measure.settings import Settings
 from agentfootprint.measure.summary import Summary
 from agentfootprint.sources.baseline import Baseline
@@ -32,6 +33,7 @@ def scan(
     inputs: StrPath | None = None,
     baseline: Baseline | None = None,
     artifacts: Iterable[StrPath] = (),
+    requests: StrPath | None = None,
     by: Sequence[Dimension] = DEFAULT_BY,
     top: int = 10,
     level: int = 1,
@@ -49,6 +51,7 @@ def scan(
         inputs: The files that the agent was given, for echo.
         baseline: From `take_baseline`, to count only what is new or changed since.
         artifacts: Files or folders that the task delivered. All the rest is residue.
+        requests: The model's requests as JSON lines, to verify reconstructability against.
         by: The breakdown's dimensions, outermost first.
         top: How many rows each level of the breakdown names.
         level: The zstd level for compressibility. The paper uses 19.
@@ -79,6 +82,7 @@ def scan(
         inputs=None if inputs is None else Folder(inputs),
         baseline=baseline,
         is_artifact=_within(artifacts),
+        requests=None if requests is None else Path(requests).absolute(),
         progress=progress,
     )
 
@@ -91,6 +95,7 @@ def measure(
     inputs: Folder | None = None,
     baseline: Baseline | None = None,
     is_artifact: Callable[[File], bool] = lambda _: False,
+    requests: Path | None = None,
     progress: Progress | None = None,
 ) -> Footprint:
     with workers:
@@ -104,8 +109,11 @@ def measure(
                 raise FootprintError(f"Cannot read {entry.name}: {entry.cause}.")
         # A small store makes two tasks, and is read in less time than a process takes to start.
         executor = workers.executor(heavy=len(plan.tasks) > 2 and not settings.quick)
+        servers = [store for store in stores.values() if isinstance(store, Address)]
+        rebuilt = executor.submit(assess, plan.inventory.files, servers, requests, settings)
         tally = execute(plan.tasks, settings, executor, workers.count, progress)
-    return Summary(plan.inventory, tally, settings, is_artifact).footprint(list(stores), probes)
+        summary = Summary(plan.inventory, tally, settings, is_artifact)
+        return summary.footprint(list(stores), probes, rebuilt.result())
 
 
 def _check(settings: Settings, inputs: StrPath | None, jobs: int | None) -> None:

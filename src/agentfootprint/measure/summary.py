@@ -41,10 +41,17 @@ class Summary:
         self._ledger: Ledger = settle(units(inventory.files), tally, is_artifact)
         self._unavailable: dict[str, str] = {}
 
-    def footprint(self, sources: list[str], probes: Probes | None) -> result.Footprint:
+    def footprint(
+        self,
+        sources: list[str],
+        probes: Probes | None,
+        reconstructability: result.Reconstructability,
+    ) -> result.Footprint:
         tally, settings, ledger = self._tally, self._settings, self._ledger
         channels = result.Channels(**totals(ledger, lambda cell: cell.channel))
         problems = self._problems()
+        if reconstructability.score is None:
+            self._missing("reconstructability", "every file is too large to sample")
         evidence = Evidence(self._inventory.files, tally, ledger)
         return result.Footprint(
             sources=sources,
@@ -58,7 +65,7 @@ class Summary:
             content=self._content(),
             echo=self._echo(probes),
             compressibility=self._compressibility(),
-            reconstructability=self._reconstructability(),
+            reconstructability=reconstructability,
             breakdown=break_down(ledger, settings.by, settings.top),
             growth=self._growth(),
             findings=diagnose(evidence),
@@ -160,12 +167,6 @@ class Summary:
             self._missing("compressibility", "no file's bytes were read")
             return result.Compressibility(None, self._settings.level)
         return result.Compressibility(read / compressed, self._settings.level, compressed)
-
-    def _reconstructability(self) -> result.Reconstructability:
-        if not self._ledger:
-            return result.Reconstructability(0)
-        self._missing("reconstructability", "no history reader was run")
-        return result.Reconstructability()
 
     def _undecoded(self) -> list[result.Undecoded]:
         sizes, counts = self._tally.gap_bytes, self._tally.gap_counts

@@ -1,10 +1,12 @@
 """Microsoft Agent Framework's message histories and workflow checkpoints."""
 
+from agentfootprint.frameworks.agent_framework.reader import AgentFrameworkReader
 from agentfootprint.frameworks.fields import one_of
 from agentfootprint.frameworks.profile import Layout, Profile
 
 PROFILE = Profile(
     "agent-framework",
+    reader=AgentFrameworkReader,
     layouts=(
         Layout(
             "type role contents",

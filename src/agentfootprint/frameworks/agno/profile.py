@@ -1,9 +1,11 @@
 """Agno's session database."""
 
+from agentfootprint.frameworks.agno.reader import AgnoReader
 from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
 PROFILE = Profile(
     "agno",
+    reader=AgnoReader,
     layouts=(
         Layout(
             "session_id session_type session_data agent_data",

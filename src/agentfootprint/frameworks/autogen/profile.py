@@ -2,6 +2,7 @@
 
 import re
 
+from agentfootprint.frameworks.autogen.reader import AutoGenReader
 from agentfootprint.frameworks.fields import Record, head
 from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
@@ -15,6 +16,7 @@ def _is_cached_call(row: Record) -> bool:
 
 PROFILE = Profile(
     "autogen",
+    reader=AutoGenReader,
     layouts=(
         Layout("type version llm_context", "state", type="type"),
         Layout("type version agent_states", "state", type="type"),

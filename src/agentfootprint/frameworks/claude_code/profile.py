@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from agentfootprint.frameworks.claude_code.reader import ClaudeCodeReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _line = partial(Layout, channel="conversation", session="sessionId", type="type", time="timestamp")
 
 PROFILE = Profile(
     "claude-code",
+    reader=ClaudeCodeReader,
     layouts=(
         _line("type uuid parentUuid isSidechain sessionId"),
         _line("type summary leafUuid"),

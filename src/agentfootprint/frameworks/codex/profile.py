@@ -1,5 +1,6 @@
 """Codex's rollouts and its database of logs."""
 
+from agentfootprint.frameworks.codex.reader import CodexReader
 from agentfootprint.frameworks.fields import Record, nested, one_of
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
@@ -20,6 +21,7 @@ def _type(line: Record) -> object:
 
 PROFILE = Profile(
     "codex",
+    reader=CodexReader,
     layouts=(
         Layout(
             "timestamp type payload",

@@ -1,6 +1,7 @@
 """Gemini CLI's chats: one JSON document, or a header line followed by messages and edits."""
 
 from agentfootprint.frameworks.fields import Record, nested
+from agentfootprint.frameworks.gemini_cli.reader import GeminiReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _OTHER_LINES = {
@@ -22,6 +23,7 @@ def _time(record: Record) -> object:
 
 PROFILE = Profile(
     "gemini-cli",
+    reader=GeminiReader,
     layouts=(
         # A message is updated by appending it again under the same id.
         Layout("sessionId projectHash", "conversation", "sessionId", _type, _time, replaces="id"),

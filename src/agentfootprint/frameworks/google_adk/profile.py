@@ -1,12 +1,14 @@
 """The session database of Google's Agent Development Kit."""
 
 from agentfootprint.frameworks.fields import json_member
+from agentfootprint.frameworks.google_adk.reader import AdkReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _EVENT = "app_name user_id session_id invocation_id timestamp"
 
 PROFILE = Profile(
     "google-adk",
+    reader=AdkReader,
     layouts=(
         Layout(
             f"{_EVENT} event_data",

@@ -1,11 +1,13 @@
 """InfiAgent's user data root."""
 
+from agentfootprint.frameworks.infiagent.reader import InfiAgentReader
 from agentfootprint.frameworks.profile import Layout, Profile
 
 _TASK = "task_id"
 
 PROFILE = Profile(
     "infiagent",
+    reader=InfiAgentReader,
     layouts=(
         Layout("task_id agent_id action_history action_history_fact", "conversation", _TASK),
         Layout("task_id current agent_time_history history", "state", _TASK, time="last_updated"),

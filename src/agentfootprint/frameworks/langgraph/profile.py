@@ -3,6 +3,7 @@
 import re
 
 from agentfootprint.frameworks.fields import Record, head, tail
+from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _GREGORIAN_TO_UNIX = 12_219_292_800
@@ -42,6 +43,7 @@ _ITEM = "prefix key created_at updated_at"
 
 PROFILE = Profile(
     "langgraph",
+    reader=LangGraphReader,
     layouts=(
         Layout(f"{_KEY} checkpoint metadata", "state", "thread_id", "type", _checkpoint_time),
         Layout(f"{_KEY} task_id idx channel", "state", "thread_id", "channel", _checkpoint_time),

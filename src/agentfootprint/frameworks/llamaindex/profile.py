@@ -1,9 +1,11 @@
 """LlamaIndex's serialised workflow contexts."""
 
+from agentfootprint.frameworks.llamaindex.reader import LlamaIndexReader
 from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
 PROFILE = Profile(
     "llamaindex",
+    reader=LlamaIndexReader,
     layouts=(Layout("state is_running workers", "state"),),
     remedies={
         "history-resaved": Remedy(

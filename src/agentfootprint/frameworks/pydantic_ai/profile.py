@@ -2,9 +2,11 @@
 
 from agentfootprint.frameworks.fields import json_member, one_of
 from agentfootprint.frameworks.profile import Layout, Profile
+from agentfootprint.frameworks.pydantic_ai.reader import PydanticAIReader
 
 PROFILE = Profile(
     "pydantic-ai",
+    reader=PydanticAIReader,
     layouts=(
         Layout(
             "sha256 message",

@@ -5,6 +5,7 @@ from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+from agentfootprint.frameworks.strands.reader import StrandsReader
 
 _layout = partial(
     Layout,
@@ -14,6 +15,7 @@ _layout = partial(
 
 PROFILE = Profile(
     "strands",
+    reader=StrandsReader,
     layouts=(
         _layout("scope schema_version created_at data app_data", "state", type="scope"),
         _layout("message message_id redact_message", "conversation", type="message.role"),

@@ -62,17 +62,20 @@ def list_tables(db: Connection) -> list[Table]:
     return [Table(*row) for row in db.execute(_TABLES)]
 
 
-def read_rows(db: Connection, table: Table, limits: Limits) -> Iterator[Batch | Gap]:
+def read_rows(
+    db: Connection, table: Table, limits: Limits, most: int | None = None
+) -> Iterator[Batch | Gap]:
     names = [sql.Identifier(column) for column in table.columns]
     cells = [
         sql.SQL("{}" if kind in _TAKEN_AS_IS else "convert_to({}::text, 'UTF8')").format(name)
         for name, kind in zip(names, table.types, strict=True)
     ]
     sizes = (sql.SQL("coalesce(pg_column_size({}), 0)::bigint").format(name) for name in names)
-    query = sql.SQL("SELECT {}, {} FROM ONLY {}").format(
+    query = sql.SQL("SELECT {}, {} FROM ONLY {} LIMIT {}").format(
         sql.SQL(" + ").join(sizes),
         sql.SQL(", ").join(cells),
         sql.Identifier(table.schema, table.relation),
+        sql.Literal(most),
     )
 
     def rows() -> Iterator[list[Any]]:

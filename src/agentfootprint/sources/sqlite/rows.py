@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 
 import apsw
 from msgspec import Struct
@@ -42,9 +43,9 @@ def count_pages(db: apsw.Connection) -> Pages:
 
 
 def read_rows(
-    db: apsw.Connection, limits: Limits, part: int = 0, parts: int = 1
+    db: apsw.Connection, limits: Limits, part: int = 0, parts: int = 1, batches: int | None = None
 ) -> Iterator[Batch | Gap]:
-    """One of `parts` slices of every table, by rowid. Text comes as UTF-8 bytes."""
+    """One of `parts` slices of every table, or its first `batches`. Text comes as UTF-8."""
     in_utf8 = db.pragma("encoding") == "UTF-8"
     for table in list_tables(db):
         # As bytes, text that is not valid UTF-8 is no error, and nothing is decoded twice.
@@ -53,7 +54,7 @@ def read_rows(
         try:
             if (where := _slice(db, table, part, parts)) is not None:
                 rows = db.execute(f"SELECT {cells} FROM {quote(table.name)} NOT INDEXED {where}")
-                yield from batch_rows(table.name, table.columns, rows, limits)
+                yield from islice(batch_rows(table.name, table.columns, rows, limits), batches)
         except apsw.TooBigError:
             yield limits.oversized(0, table.name)
         except (apsw.Error, UnicodeDecodeError) as error:

@@ -1,0 +1,37 @@
+"""`agentfootprint history`."""
+
+from agentfootprint.core.errors import Exit
+
+
+def history(
+    store: str, /, *, step: int | None = None, session: str | None = None, json: bool = False
+) -> int:
+    """Print the conversations in a store, rebuilt from its bytes alone.
+
+    Parameters
+    ----------
+    store
+        A file, a folder or a PostgreSQL URL.
+    step
+        Only what the model was given for its reply of this number, counting from 1.
+    session
+        Only this conversation or thread.
+    json
+        Print one JSON document.
+    """
+    from agentfootprint.measure.history import read_history
+    from agentfootprint.report.history_terminal import render_history
+    from agentfootprint.report.terminal import make_console, print_json, print_warnings
+
+    found = read_history(store, session=session, step=step, isolate=False)
+    if json:
+        print_json(found)
+    else:
+        console = make_console()
+        for text in render_history(found, numbered=step is None):
+            console.print(text, soft_wrap=True)
+    print_warnings(found.warnings)
+    if not found.conversations:
+        make_console(stderr=True).print("No reader finds an ordered conversation in this store.")
+        return Exit.NO
+    return Exit.PARTIAL if found.warnings else Exit.DONE

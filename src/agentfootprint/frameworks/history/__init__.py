@@ -1,0 +1,1 @@
+"""Conversations, rebuilt from retained bytes without importing any framework."""

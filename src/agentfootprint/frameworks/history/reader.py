@@ -1,0 +1,74 @@
+"""What a history reader is given, and where it puts what it finds."""
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct
+
+from agentfootprint.frameworks.history.messages import Conversation, Message
+from agentfootprint.frameworks.history.shapes import extend
+
+_BRANCHES_COMPARED = 16
+
+
+class Entry(Struct, frozen=True):
+    """A row (a dict whose text cells are bytes) or a JSON record."""
+
+    record: Any
+    source: str
+    session: str
+
+
+class Reader:
+    """A profile's reader gets each of its tool's records in turn, and then `finish`.
+
+    A record that makes `read` raise a LookupError, TypeError, AttributeError or ValueError is
+    reported as not understood.
+    """
+
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
+        self._growing: dict[tuple[str, str], Conversation] = {}
+        self._saved: dict[tuple[str, str], list[Conversation]] = defaultdict(list)
+
+    def read(self, entry: Entry) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """For a store whose tables must be joined."""
+
+    def append(self, entry: Entry, messages: list[Message], *, continues: bool = False) -> None:
+        """For a store that adds each message to the end of its session."""
+        key = (entry.source, entry.session)
+        if key not in self._growing:
+            self._growing[key] = Conversation(self._tool, entry.session, entry.source, [])
+        extend(self._growing[key].messages, messages, continues=continues)
+
+    def snapshot(self, entry: Entry, messages: list[Message], *, whole: bool = True) -> None:
+        """For a store that saves a whole history. One that begins a longer one is dropped."""
+        new = Conversation(self._tool, entry.session, entry.source, messages, whole)
+        if not (turns := new.turns):
+            return
+        branches = self._saved[entry.session, turns[0].content]
+        if not any(_absorb(old, new, turns) for old in reversed(branches[-_BRANCHES_COMPARED:])):
+            branches.append(new)
+
+    def conversations(self) -> list[Conversation]:
+        saved = (conversation for branches in self._saved.values() for conversation in branches)
+        return [found for found in (*self._growing.values(), *saved) if found.turns]
+
+
+def _absorb(old: Conversation, new: Conversation, turns: list[Message]) -> bool:
+    """Make `old` the longer of the two, if one begins the other under the same system prompt."""
+    old_turns = old.turns
+    shared = min(len(turns), len(old_turns))
+    if turns[:shared] != old_turns[:shared]:
+        return False
+    prompts = [[m for m in each.messages if m.role == "system"] for each in (old, new)]
+    if all(prompts) and prompts[0] != prompts[1]:
+        return False
+    if len(turns) > len(old_turns):
+        old.source, old.whole, old.messages = new.source, new.whole, new.messages
+    if not any(message.role == "system" for message in old.messages):
+        old.messages = prompts[0] + prompts[1] + old.messages
+    return True

@@ -1,0 +1,120 @@
+"""Messages as the providers' APIs shape them: OpenAI's two, Anthropic's and Google's."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+from agentfootprint.frameworks.history.messages import (
+    Message,
+    ToolCall,
+    as_text,
+    message,
+    tool_call,
+    tool_result,
+    unwrap,
+)
+
+_CALL_ITEMS = ("function_call", "custom_tool_call")
+_RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+
+
+def is_message(item: object) -> bool:
+    if not isinstance(item, dict):
+        return False
+    spoken = isinstance(item.get("role"), str | bytes) and not item.keys().isdisjoint(
+        ("content", "tool_calls", "parts")
+    )
+    return spoken or ("call_id" in item and item.get("type") in (*_CALL_ITEMS, *_RESULT_ITEMS))
+
+
+def parse_messages(items: Iterable[Any]) -> list[Message]:
+    messages: list[Message] = []
+    for item in filter(is_message, items):
+        extend(messages, parse_message(item))
+    return messages
+
+
+def extend(messages: list[Message], more: list[Message], *, continues: bool = False) -> None:
+    """Some APIs store a reply's text and each of its calls apart. They were one message."""
+    for new in more:
+        last = messages[-1] if messages else None
+        if last and last.role == new.role == "assistant" and (continues or not new.content):
+            calls = last.tool_calls + new.tool_calls
+            messages[-1] = Message("assistant", last.content + new.content, calls)
+        else:
+            messages.append(new)
+
+
+def parse_message(item: dict[str, Any]) -> list[Message]:
+    """Several, where tools' results are blocks of one message."""
+    if item.get("type") in _CALL_ITEMS:
+        call = tool_call(item["call_id"], item["name"], item.get("arguments", item.get("input")))
+        return [message("assistant", calls=(call,))]
+    if item.get("type") in _RESULT_ITEMS:
+        return [tool_result(item["call_id"], content_text(item["output"]))]
+    if "parts" in item:
+        return _google(item)
+    content = item.get("content")
+    if as_text(item["role"]) == "tool":
+        call_id = item.get("tool_call_id") or (item.get("tool_call_ids") or [""])[0]
+        return [tool_result(call_id, content_text(content))]
+    calls = [_chat_call(call) for call in unwrap(item.get("tool_calls")) or ()]
+    results, said = [], []
+    blocks: list[Any] = content if isinstance(content, list) else [content]
+    for block in blocks:
+        kind = block.get("type") if isinstance(block, dict) else None
+        if kind == "tool_use":
+            calls.append(tool_call(block.get("id"), block.get("name"), block.get("input")))
+        elif kind == "tool_result":
+            results.append(tool_result(block["tool_use_id"], content_text(block.get("content"))))
+        else:
+            said.append(block)
+    return assemble(item["role"], content_text(said), calls, results)
+
+
+def assemble(
+    role: object, text: str, calls: list[ToolCall], results: list[Message]
+) -> list[Message]:
+    """Results come first, as they answer the message before."""
+    if results and not (text or calls):
+        return results
+    return [*results, message(role, text, tuple(calls))]
+
+
+def content_text(content: object) -> str:
+    """Thoughts are left out, and media stands as its hash so that a changed image still shows."""
+    if isinstance(content, list):
+        return "".join(map(_block_text, content))
+    return as_text(content)
+
+
+def _block_text(block: object) -> str:
+    if not isinstance(block, dict):
+        return as_text(block)
+    if block.get("type") in _THOUGHTS:
+        return ""
+    if "text" in block:
+        return as_text(block["text"])
+    return f"[{as_text(block.get('type', 'data'))} {xxh3_64_hexdigest(as_text(block).encode())}]"
+
+
+def _chat_call(call: dict[str, Any]) -> ToolCall:
+    function = call.get("function", call)
+    if isinstance(function, str):  # Inspect names the function, and has the arguments beside it.
+        return tool_call(call.get("id"), function, call.get("arguments"))
+    arguments = function.get("arguments", function.get("args"))
+    return tool_call(call.get("id"), function.get("name"), arguments)
+
+
+def _google(item: dict[str, Any]) -> list[Message]:
+    calls, results, said = [], [], []
+    for part in item["parts"]:
+        if call := part.get("function_call") or part.get("functionCall"):
+            calls.append(tool_call(call.get("id"), call["name"], call.get("args")))
+        elif result := part.get("function_response") or part.get("functionResponse"):
+            results.append(tool_result(result.get("id"), result.get("response")))
+        elif not part.get("thought"):
+            said.append(part)
+    return assemble(item["role"], content_text(said), calls, results)

@@ -1,0 +1,163 @@
+"""LangGraph's conversations: from checkpoints or, for a DeltaChannel, by replaying writes."""
+
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import msgspec
+from xxhash import xxh3_128_intdigest
+
+from agentfootprint.frameworks.history.messages import Message, as_text, unwrap
+from agentfootprint.frameworks.history.reader import Entry, Reader
+from agentfootprint.frameworks.history.shapes import is_message, parse_message
+
+_CHANNEL = "messages"
+_PYDANTIC_EXTS, _DELTA_SNAPSHOT = (4, 5), 7
+_REMOVE_ALL = "__remove_all__"
+_ROLES = ("human", "ai", "tool", "system")
+
+
+class _Item(NamedTuple):
+    """A stored message. With no messages, it removes the one that has its id."""
+
+    id: object
+    messages: list[Message]
+
+
+class _Snapshot(NamedTuple):
+    value: Any
+
+
+class _Thread:
+    def __init__(self) -> None:
+        self.is_delta = False
+        self.checkpoints: dict[bytes, tuple[bytes | None, object]] = {}
+        """Each one's parent, and its snapshot or the version of one."""
+        self.versions: dict[str, _Snapshot] = {}
+        self.writes: dict[bytes, list[tuple[Any, list[_Item]]]] = defaultdict(list)
+
+
+class LangGraphReader(Reader):
+    def __init__(self, tool: str) -> None:
+        super().__init__(tool)
+        self._threads: dict[Entry, _Thread] = defaultdict(_Thread)
+        self._decoded: dict[int, object] = {}
+        self._unpack = msgspec.msgpack.Decoder(ext_hook=self._ext).decode
+
+    def read(self, entry: Entry) -> None:
+        row = entry.record
+        if "checkpoint_ns" not in row:
+            return
+        name = "/".join(filter(None, (entry.session, as_text(row["checkpoint_ns"]))))
+        where = Entry(None, entry.source, name)
+        thread = self._threads[where]
+        if "checkpoint" in row:
+            self._read_checkpoint(row, where, thread)
+        elif row["channel"] == _CHANNEL.encode():
+            value = self._load(row["type"], row.get("value", row.get("blob")))
+            if "idx" in row:
+                order = (row.get("task_path") or b"", row["task_id"], row["idx"])
+                thread.writes[row["checkpoint_id"]].append((order, _items(value)))
+            elif isinstance(value, _Snapshot):
+                thread.is_delta, thread.versions[as_text(row["version"])] = True, value
+            else:
+                self._save(where, _items(value))
+
+    def _read_checkpoint(self, row: dict[str, Any], where: Entry, thread: _Thread) -> None:
+        checkpoint = self._load(row["type"] or b"json", row["checkpoint"])
+        values = checkpoint.get("channel_values", {})
+        for channel, value in values.items():
+            if isinstance(value, list) and not channel.startswith("__"):
+                self._save(where, _items(value, strict=channel != _CHANNEL))
+        seed = values.get(_CHANNEL)
+        counted = b"counters_since_delta_snapshot" in (row["metadata"] or b"")
+        thread.is_delta |= counted or isinstance(seed, _Snapshot)
+        if isinstance(seed, list):
+            # A plain value seeds a channel that later became a DeltaChannel. Only the last can.
+            thread.checkpoints.pop(row["parent_checkpoint_id"], None)
+            seed = _Snapshot(seed)
+        elif not isinstance(seed, _Snapshot):
+            seed = checkpoint["channel_versions"].get(_CHANNEL)
+        thread.checkpoints[row["checkpoint_id"]] = (row["parent_checkpoint_id"], seed)
+
+    def finish(self) -> None:
+        for where, thread in self._threads.items():
+            if thread.is_delta:
+                self._replay(where, thread)
+
+    def _replay(self, where: Entry, thread: _Thread) -> None:
+        children = Counter(parent for parent, _ in thread.checkpoints.values())
+        states: dict[bytes | None, list[_Item]] = {}
+        for key, (parent, seed) in sorted(thread.checkpoints.items()):
+            seed = seed if isinstance(seed, _Snapshot) else thread.versions.get(str(seed))
+            if seed is not None:
+                states[key] = _items(seed.value)
+            else:
+                writes = sorted(thread.writes.get(parent or b"", []), key=lambda write: write[0])
+                updates = [item for _, items in writes for item in items]
+                states[key] = _add_messages(states.get(parent, []), updates)
+            self._save(where, states[key])
+            children[parent] -= 1
+            if not children[parent]:
+                states.pop(parent, None)
+
+    def _save(self, where: Entry, items: list[_Item]) -> None:
+        self.snapshot(where, [message for item in items for message in item.messages])
+
+    def _load(self, kind: bytes, data: bytes | None) -> Any:
+        if not data:
+            return None
+        if kind == b"msgpack":
+            return self._unpack(data)
+        if kind == b"json":
+            return unwrap(data)
+        raise ValueError(f"values of type {as_text(kind)} cannot be read")
+
+    def _ext(self, code: int, data: memoryview) -> object:
+        if code == _DELTA_SNAPSHOT:
+            return _Snapshot(msgspec.msgpack.decode(data, ext_hook=self._ext))
+        if code not in _PYDANTIC_EXTS:
+            return None
+        key = xxh3_128_intdigest(data)
+        if key not in self._decoded:
+            self._decoded[key] = _from_fields(msgspec.msgpack.decode(data, ext_hook=self._ext)[2])
+        return self._decoded[key]
+
+
+def _from_fields(fields: dict[str, Any]) -> _Item | None:
+    kind = fields.get("type")
+    if kind == "remove":
+        return _Item(fields["id"], [])
+    role = fields.get("role") if kind == "chat" else kind if kind in _ROLES else None
+    return _Item(fields.get("id"), parse_message({**fields, "role": role})) if role else None
+
+
+def _items(value: object, *, strict: bool = False) -> list[_Item]:
+    """Unless `strict`, also the shorthands that a graph accepts as messages."""
+    items = []
+    for member in value if isinstance(value, list) else [value]:
+        if isinstance(member, dict) and "kwargs" in member:  # The older JSON serialiser.
+            member = _from_fields(member["kwargs"])
+        elif not strict and isinstance(member, str):
+            member = {"role": "user", "content": member}
+        elif not strict and type(member) is list and len(member) == 2:
+            member = {"role": member[0], "content": member[1]}
+        if isinstance(member, dict) and is_message(member):
+            member = _Item(member.get("id"), parse_message(member))
+        if isinstance(member, _Item):
+            items.append(member)
+    return items
+
+
+def _add_messages(state: list[_Item], updates: list[_Item]) -> list[_Item]:
+    """LangGraph's usual reducer: a message replaces the one with its id, or else is appended."""
+    if not updates:
+        return state
+    merged = {item.id or object(): item for item in state}
+    for item in updates:
+        if item.id == _REMOVE_ALL:
+            merged.clear()
+        elif item.messages:
+            merged[item.id or object()] = item
+        else:
+            merged.pop(item.id, None)
+    return list(merged.values())
