@@ -22,6 +22,8 @@ from typing import Any
 ERROR_PREFIX = "ADAPTER_ERROR:"
 INSTRUCTIONS = "You answer questions about the files in a workspace. Check with your tools first."
 DEFAULT_SESSION = "conversation"
+# For frameworks that assume a few thousand tokens of a model they do not know, and cut to fit.
+CONTEXT_WINDOW = 1_000_000
 
 Answers = dict[str, str]
 

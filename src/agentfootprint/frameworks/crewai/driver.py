@@ -6,18 +6,21 @@ It keeps only the outputs of the latest kickoff, and has no session to name or t
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
 
-from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+from agentfootprint.frameworks.guest import CONTEXT_WINDOW, INSTRUCTIONS, Answers, Trial
 
 
 def run(trial: Trial) -> Answers:
     if not trial.persists:
         raise SystemExit("CrewAI has no switch for its store of task outputs.")
+    # Releases that have this setting withhold from the model any result too large for the window.
+    has_window = "context_window_size" in LLM.model_fields
     model = LLM(
         model=trial.model,
         provider="openai",
         base_url=trial.base_url,
         api_key=trial.api_key,
         temperature=0,
+        **({"context_window_size": CONTEXT_WINDOW} if has_window else {}),
     )
     agent = Agent(
         role="Assistant",

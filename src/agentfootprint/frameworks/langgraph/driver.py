@@ -65,14 +65,9 @@ def _make_agent(trial: Trial, saver: Any) -> Any:
 def _delta_state() -> type:
     from langchain.agents import AgentState
     from langgraph.channels.delta import DeltaChannel
-    from langgraph.graph.message import add_messages
-
-    def add_batches(messages: Any, batches: Any) -> Any:
-        for batch in batches:
-            messages = add_messages(messages, batch)
-        return messages
+    from langgraph.graph.message import _messages_delta_reducer  # As its own example does.
 
     class DeltaState(AgentState):  # type: ignore[misc]
-        messages: Annotated[list[Any], DeltaChannel(add_batches)]
+        messages: Annotated[list[Any], DeltaChannel(_messages_delta_reducer)]
 
     return DeltaState

@@ -6,10 +6,7 @@ from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.workflow import Context, JsonSerializer
 from llama_index.llms.openai_like import OpenAILike
 
-from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, StateFiles, Trial
-
-# LlamaIndex trims its memory to the model's window, and assumes 3,900 tokens unless it is told.
-CONTEXT_WINDOW = 1_000_000
+from agentfootprint.frameworks.guest import CONTEXT_WINDOW, INSTRUCTIONS, Answers, StateFiles, Trial
 
 
 def run(trial: Trial) -> Answers:
