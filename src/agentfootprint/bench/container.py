@@ -21,7 +21,9 @@ ENGINE_VARIABLE = "AGENTFOOTPRINT_CONTAINER_ENGINE"
 
 _IMAGE = "localhost/agentfootprint-empty:1"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix")
+_ENGINES_OWN = ((), ("dev",), ("proc",), ("sys",))  # The first is the root itself.
 _ENGINE_SECONDS = 30
+_MOST = 16384
 
 
 def _engine() -> str:
@@ -73,11 +75,12 @@ def in_container(confinement: Confinement) -> Launch:
 def _podman_options() -> list[str]:
     import resource  # Windows has none.
 
-    # Ours, since podman's defaults may be more than it is allowed to set.
-    limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    # Podman's default limits may be more than it is allowed to set.
+    files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1] % 2**64, _MOST)
+    processes = min(resource.getrlimit(resource.RLIMIT_NPROC)[1] % 2**64, _MOST)  # -1: no limit.
     return [
         *("--read-only-tmpfs=false", "--http-proxy=false", "--tmpfs=/dev:ro,dev"),
-        *("--ulimit={}={}:{}".format(name, *resource.getrlimit(n)) for name, n in limits.items()),
+        *(f"--ulimit=nofile={files}:{files}", f"--ulimit=nproc={processes}:{processes}"),
     ]
 
 
@@ -87,7 +90,7 @@ def _docker_options() -> list[str]:
 
 def _read_only(confinement: Confinement) -> list[Path]:
     wanted = {path for path in (*map(Path, _SYSTEM), *confinement.readable) if path.exists()}
-    wanted.discard(Path("/"))
+    wanted = {path for path in wanted if path.parts[1:2] not in _ENGINES_OWN}
     roots = {path for path in wanted if wanted.isdisjoint(path.parents)}
     # "ro" does not reach a file system that is mounted further down, so each is named too.
     mounts = {Path(partition.mountpoint) for partition in psutil.disk_partitions(all=True)}

@@ -15,7 +15,7 @@ _PROVIDERS = {
 }
 _REDACTED = b"[redacted]"
 _SHORTEST_SECRET = 8
-_MASKED = re.compile(rb"[\w-]{0,32}(?:\*{3,}|\.{3})[\w-]+")
+_MASKED = re.compile(rb"[\w/+-]{0,32}(?:\*{3,}|\.{3})[\w/+=-]+")
 
 
 def default_key_variable(base_url: str) -> str | None:
@@ -27,6 +27,13 @@ def default_key_variable(base_url: str) -> str | None:
         return _PROVIDERS[address.hostname]
     paired = os.environ.get("OPENAI_BASE_URL", "").rstrip("/") == base_url.rstrip("/")
     return "OPENAI_API_KEY" if paired and os.environ.get("OPENAI_API_KEY") else None
+
+
+def without_key(value: str, key: str | None) -> str:
+    """A variable's value, with the stand-in for the key."""
+    if key and (len(key) >= _SHORTEST_SECRET or value.strip() == key):
+        return value.replace(key, PLACEHOLDER_KEY)
+    return value
 
 
 def redact(text: bytes, key: str | None, *, error: bool) -> bytes:

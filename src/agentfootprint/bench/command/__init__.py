@@ -1,0 +1,1 @@
+"""Measure what any command leaves behind."""

@@ -1,0 +1,152 @@
+"""One command: take the baseline, run it, and measure what is new or changed."""
+
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from agentfootprint.bench.command.foreground import run_in_foreground
+from agentfootprint.bench.command.surroundings import Surroundings, Watched
+from agentfootprint.bench.model.credentials import PLACEHOLDER_KEY, without_key
+from agentfootprint.bench.model.endpoint import Endpoint, serve
+from agentfootprint.bench.model.proxy import ProxyModel, Upstream
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.core.executors import InlineExecutor
+from agentfootprint.core.text import valid_text
+from agentfootprint.measure.footprint import SCHEMA_VERSION, Footprint
+from agentfootprint.measure.scan import scan
+from agentfootprint.sources.baseline import Baseline, take_baseline
+from agentfootprint.sources.tree import File, Folder
+
+_URL_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENROUTER_API_BASE", "FOOTPRINT_BASE_URL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    command: Sequence[str]
+    watch: Sequence[Path] = ()
+    fresh_home: bool = False
+    inputs: Path | None = None
+    upstream: Upstream | None = None
+    requests: Path | None = None
+    """Where to keep the recorded calls."""
+    output_to_stderr: bool = False
+
+
+class RunResult(Struct, kw_only=True):
+    """These fields are the JSON contract. The command is left out: it may hold a secret."""
+
+    schema_version: int = SCHEMA_VERSION
+    exit_code: int
+    seconds: float
+    watched: list[Watched]
+    model_calls: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    warnings: list[str]
+    footprint: Footprint
+
+
+class _WithoutRecording(Baseline, frozen=True):
+    """Our recording may lie in a watched folder, and is not the command's doing."""
+
+    recording: str
+
+    def holds(self, file: File) -> bool:
+        return file.address == self.recording or super().holds(file)
+
+
+def measure_command(plan: RunPlan) -> RunResult:
+    _check(plan)
+    scratch = Path(mkdtemp(prefix="agentfootprint-")).resolve()
+    surroundings = Surroundings(scratch, plan.watch, fresh_home=plan.fresh_home)
+    recording = plan.requests or scratch / "requests.jsonl"
+    try:
+        before = take_baseline(surroundings.roots(), executor=InlineExecutor())
+        baseline = _WithoutRecording(*astuple(before), recording=str(recording.resolve()))
+        with ExitStack() as stack:
+            endpoint, variables = None, surroundings.variables
+            if plan.upstream:
+                endpoint = stack.enter_context(serve(ProxyModel(plan.upstream), recording))
+                variables = _through(endpoint, plan.upstream, variables)
+            started = time.monotonic()
+            code = run_in_foreground(
+                plan.command, variables, output_to_stderr=plan.output_to_stderr
+            )
+            seconds = round(time.monotonic() - started, 3)
+        footprint = scan(
+            surroundings.roots(),
+            baseline=baseline,
+            inputs=plan.inputs,
+            requests=recording if endpoint and endpoint.recorded_calls else None,
+            isolate=False,
+        )
+        watched = [
+            replace(w, path=valid_text(os.fsencode(w.path))) for w in surroundings.describe()
+        ]
+    finally:
+        (scratch / "requests.jsonl").unlink(missing_ok=True)
+        surroundings.remove_unused()
+    return RunResult(
+        exit_code=code,
+        seconds=seconds,
+        watched=watched,
+        model_calls=endpoint.calls if endpoint else None,
+        input_tokens=endpoint.usage.input_tokens if endpoint else None,
+        output_tokens=endpoint.usage.output_tokens if endpoint else None,
+        warnings=_warnings(watched, endpoint),
+        footprint=footprint,
+    )
+
+
+def _check(plan: RunPlan) -> None:
+    """Before the command runs, since it may be costly to run again."""
+    if not plan.command:
+        raise UsageError("Name a command: agentfootprint run -- COMMAND…")
+    if shutil.which(plan.command[0]) is None:
+        raise FootprintError(f"Cannot run {plan.command[0]}: not found, or not executable.")
+    if plan.inputs is not None:
+        Folder(plan.inputs)
+    if plan.upstream:
+        plan.upstream.check()
+
+
+def _through(
+    endpoint: Endpoint, upstream: Upstream, variables: Mapping[str, str]
+) -> dict[str, str]:
+    """The same variables, with the proxy for the provider and a stand-in for its key."""
+    key = upstream.read_key()
+    direct = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
+    if direct != "*":
+        direct = f"{direct},127.0.0.1".lstrip(",")
+    return {
+        "OPENAI_API_KEY": PLACEHOLDER_KEY,  # Clients will not start without one.
+        **{name: without_key(value, key) for name, value in variables.items()},
+        **dict.fromkeys(_URL_VARIABLES, f"{endpoint.url}/v1"),
+        **dict.fromkeys(("no_proxy", "NO_PROXY"), direct),
+    }
+
+
+def _warnings(watched: list[Watched], endpoint: Endpoint | None) -> list[str]:
+    warnings = [
+        f"{place.path} was watched, but does not exist."
+        for place in watched
+        if place.kind == "watch" and not place.exists
+    ]
+    if endpoint and not endpoint.recorded_calls:
+        advice = (
+            "Only Chat Completions calls are recorded."
+            if endpoint.calls
+            else "The provider answered none."
+            if endpoint.failed_calls
+            else "The command must take its provider's address from OPENAI_BASE_URL."
+        )
+        warnings.append(f"No model call was recorded. {advice}")
+    return warnings

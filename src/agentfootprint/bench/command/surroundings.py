@@ -1,0 +1,73 @@
+"""The folders that a command is given, and the places that are watched."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from agentfootprint.frameworks.locations import candidate_locations, known_stores
+from agentfootprint.frameworks.recognise import profiles
+
+_UNDER_HOME = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+
+
+class Watched(Struct, frozen=True):
+    path: str
+    """For a known location, it may be a glob."""
+    kind: Literal["working", "temporary", "home", "known", "watch"]
+    exists: bool
+    """When the command had ended."""
+
+
+class Surroundings:
+    def __init__(self, scratch: Path, watch: Sequence[Path], *, fresh_home: bool) -> None:
+        self._scratch = scratch
+        self._cwd = Path.cwd()
+        self._watch = [path.expanduser().absolute() for path in dict.fromkeys(watch)]
+        self._tmp = scratch / "tmp"
+        self._fresh_home = scratch / "home" if fresh_home else None
+        self._tmp.mkdir()
+        self.variables = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._tmp))
+        if self._fresh_home:
+            self._fresh_home.mkdir()
+            # These would lead an agent back to the real home.
+            overrides = (place.override for p in profiles().values() for place in p.locations)
+            for name in (*_UNDER_HOME, *filter(None, overrides)):
+                self.variables.pop(name, None)
+            homes = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+            self.variables |= dict.fromkeys(
+                homes if os.name == "nt" else homes[:1], str(self._fresh_home)
+            )
+
+    def roots(self) -> list[Path]:
+        """What exists now. Asked again afterwards, it finds the stores that the command made."""
+        home = self._fresh_home or Path.home()
+        stores = known_stores(home, self._cwd, self.variables)
+        found: dict[Path, Path] = {}
+        for path in (Path(), self._tmp, self._fresh_home, *self._watch, *stores):
+            if path and path.exists():
+                found.setdefault(path.resolve(), path)
+        return [path for real, path in found.items() if found.keys().isdisjoint(real.parents)]
+
+    def describe(self) -> list[Watched]:
+        watched = [
+            Watched(str(self._cwd), "working", self._cwd.exists()),
+            Watched(str(self._tmp), "temporary", self._tmp.exists()),
+            *(Watched(str(path), "watch", path.exists()) for path in self._watch),
+        ]
+        if self._fresh_home:
+            return [*watched, Watched(str(self._fresh_home), "home", self._fresh_home.exists())]
+        return watched + [
+            Watched(str(root / glob), "known", any(root.glob(glob)))
+            for root, glob in candidate_locations(Path.home(), self._cwd, self.variables)
+            if root != self._cwd
+        ]
+
+    def remove_unused(self) -> None:
+        """Only our own folders go, and only if the command left nothing in them."""
+        for folder in filter(None, (self._tmp, self._fresh_home, self._scratch)):
+            with suppress(OSError):
+                folder.rmdir()

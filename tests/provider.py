@@ -1,0 +1,78 @@
+"""An OpenAI-compatible provider on loopback, with a scripted model and faults to order."""
+
+import json
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import msgspec
+
+from agentfootprint.bench.model.chat import ChatRequest, completion, stream_events
+
+KEY = "sk-made/up-0123456789abcdWXYZ"
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        provider = self.server
+        call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        sent_key = self.headers["Authorization"]
+        provider.seen.append((sent_key, call))
+        fault = provider.faults.pop(0) if provider.faults else None
+        if isinstance(fault, int):
+            message = f"Refused {sent_key}, or {KEY[:8]}*****{KEY[-4:]}"
+            headers = {"Retry-After": "1", "X-Request-Id": str(sent_key), "Location": "/moved"}
+            return self.send_whole(fault, {"error": {"message": message}}, headers)
+
+        request = msgspec.convert(call, ChatRequest)
+        reply = provider.decide(request)
+        if not request.stream:
+            whole = completion(request, reply) | ({"usage": None} if fault == "no usage" else {})
+            return self.send_whole(200, whole, {})
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        first, *rest = stream_events(request, reply)
+        self.send_chunk(first)
+        if fault == "hold":
+            provider.release.wait()
+        if fault == "broken":
+            self.close_connection = True
+            return None
+        if fault == "error event":
+            event = f'data: {{"error": {{"message": "{sent_key}"}}}}\n\n'.encode()
+            rest = [event[:-15], event[-15:]]
+        for event in [*([] if fault == "cut short" else rest), b""]:
+            self.send_chunk(event)
+        return None
+
+    def send_chunk(self, data):
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+
+    def send_whole(self, status, document, headers):
+        body = json.dumps(document).encode()
+        self.send_response(status)
+        usual = {"Content-Type": "application/json", "Content-Length": len(body)}
+        for name, value in (usual | headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextmanager
+def running_provider(decide=lambda request: f"Reply to {len(request.messages)} messages."):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.decide, server.seen, server.faults, server.release = decide, [], [], Event()
+        server.url = f"http://127.0.0.1:{server.server_port}/api/v1"
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.release.set()
+            server.shutdown()
