@@ -94,11 +94,15 @@ class Walker:
         self, kind: type, by_count: dict[int, list[Any]], path: str, copies: int, depth: int
     ) -> None:
         for count, values in by_count.items():
-            if kind is str:
-                texts = [text.encode("utf-8", "surrogatepass") for text in values]
-                self._texts(texts, path, copies * count, depth)
-            else:
-                self._blobs(values, path, copies * count, depth)
+            # A batch's worth at a time, or one huge record would be copied several times over.
+            step = len(values) * BATCH_BYTES // (sum(map(len, values)) + 1) + 1
+            for start in range(0, len(values), step):
+                some = values[start : start + step]
+                if kind is str:
+                    texts = [text.encode("utf-8", "surrogatepass") for text in some]
+                    self._texts(texts, path, copies * count, depth)
+                else:
+                    self._blobs(some, path, copies * count, depth)
 
     def _texts(self, texts: list[bytes], path: str, copies: int, depth: int) -> None:
         plain: list[bytes] = []
