@@ -1,5 +1,6 @@
 """Where a benchmark's files go. Only the sandbox is measured, so the harness's own never count."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,13 +30,29 @@ class TrialFolder:
 
     def renew(self) -> None:
         if self.path.exists():
-            shutil.rmtree(self.path)
+            _remove(self.path)
         self.sandbox.create()
         self.log.touch()
 
+    def drop_store(self) -> None:
+        """All that is large. The result, the answers, the questions and the log stay."""
+        for folder in (self.sandbox.root, self.corpus):
+            if folder.exists():
+                _remove(folder)
+        self.requests.unlink(missing_ok=True)
+
+
+def _remove(folder: Path) -> None:
+    for parent, children, _ in os.walk(folder):  # An agent may leave read-only folders.
+        for child in (Path(parent, name) for name in children):
+            if not child.is_symlink():
+                child.chmod(0o700)
+    shutil.rmtree(folder)
+
 
 def trial_path(out: Path, suite: str, task: str, framework: str) -> Path:
-    return out / "trials" / suite / task / framework
+    # A colon is no part of a Windows path, and ends the path in a container's mount.
+    return out / "trials" / suite / task / framework.replace(":", "+")
 
 
 @contextmanager
@@ -61,5 +78,8 @@ def claim(out: Path) -> Iterator[None]:
 def write_json(path: Path, document: object) -> None:
     """Whole or not at all."""
     partial = path.with_suffix(".partial")
-    partial.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    with partial.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
     partial.replace(path)

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from agentfootprint.bench.intervals import Interval
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.measure.footprint import Footprint
 
@@ -26,14 +27,37 @@ class Failure(msgspec.Struct):
 class TrialResult(msgspec.Struct, kw_only=True):
     framework: str
     version: str | None = None
+    pins: str | None = None
+    """None for a user's adapter."""
+    requirements: list[str] = []
+    """Every pinned version in the framework's environment."""
     python: str | None = None
+    agentfootprint: str
+    platform: str
+    model: str
+    sandbox: str
+    seed: int
     suite: str
     task: str
+    case: str | None = None
+    horizon: int | None = None
+    repeat: int = 0
+    recipe: str
+    """A digest of all that decides the outcome. A trial that has it need not run again."""
     status: Literal["ok", "failed"] = "failed"
     failure: Failure | None = None
     correct: int = 0
     questions: int
+    mistakes: dict[str, str] = {}
+    """Why each wrong question is wrong, by qid."""
+    resumed: bool | None = None
+    observed_bytes: int | None = None
+    marginal_bytes: list[int] | None = None
+    """What each conversation added to a shared store."""
     model_calls: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
     refused_hosts: list[str] = []
     seconds: float | None = None
     """How long the run phase took, start-up included."""
@@ -42,23 +66,45 @@ class TrialResult(msgspec.Struct, kw_only=True):
     footprint: Footprint | None = None
     """None for a failed trial, whose store is not that of a whole task."""
 
+    @property
+    def label(self) -> str:
+        repeat = f"repeat {self.repeat + 1}" if self.repeat else None
+        return " ".join(filter(None, (self.framework, self.suite, self.task, self.case, repeat)))
+
 
 class Summary(msgspec.Struct, kw_only=True):
-    """One framework on one suite. Figures are means over the trials that did not fail."""
+    """One framework on one case of a suite. Figures are means over the trials that did not fail."""
 
     framework: str
     version: str | None
+    pins: str | None
+    model: str
     suite: str
+    case: str | None
+    horizon: int | None
     trials: int
     failed: int
     correct: int
     questions: int
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
     bytes: float | None
+    bytes_interval: Interval | None
     paper_bytes: int | None
     channels: dict[str, float]
     duplication: dict[str, float | None]
     echo: float | None
     compressibility: float | None
+    reconstructability: int | None
+    """The lowest verified score."""
+    paper_reconstructability: int | None
+    resumes: bool | None
+    """Whether it resumed in every trial of the `resume` suite, on each of the framework's rows."""
+    paper_resumes: bool | None
+    residue_over_artifact: float | None
+    bytes_per_observed_byte: float | None
+    marginal_bytes: list[float] | None
 
 
 class Spread(msgspec.Struct):
@@ -67,6 +113,35 @@ class Spread(msgspec.Struct):
     ratio: float
     largest: str
     smallest: str
+    suite: str
+    case: str | None
+    paper: float | None
+
+
+class Exponent(msgspec.Struct, kw_only=True):
+    """The α in bytes ∝ rounds^α, fitted to the mean bytes at each horizon."""
+
+    alpha: float | None = None
+    unavailable: str | None = None
+    """Why there is no α."""
+    interval: Interval | None = None
+    horizons: list[int]
+    bytes: list[float]
+    local_slopes: list[float] = []
+    """From each horizon to the next."""
+    paper_alpha: float | None
+
+
+class Prices(msgspec.Struct, frozen=True):
+    """For a million tokens, in the user's currency."""
+
+    input: float
+    output: float
+
+    def cost(self, trial: TrialResult) -> float | None:
+        if trial.input_tokens is None or trial.output_tokens is None:
+            return None
+        return (trial.input_tokens * self.input + trial.output_tokens * self.output) / 1e6
 
 
 class BenchResult(msgspec.Struct, kw_only=True):
@@ -75,13 +150,20 @@ class BenchResult(msgspec.Struct, kw_only=True):
     platform: str
     model: str
     pins: str
+    sandbox: str
     seed: int
+    prices: Prices | None
     out: str
+    unfinished: int
+    """How many of the command's trials an interruption left undone."""
     trials: list[TrialResult]
     summary: list[Summary]
     spread: Spread | None
-    growth: dict[str, dict[str, float]] = {}
-    """By framework. Empty for a suite that has one horizon only."""
+    """The first of `spreads`."""
+    spreads: list[Spread]
+    """One for each case of each suite."""
+    growth: dict[str, Exponent] = {}
+    """By framework. Empty unless `long-horizon` ran."""
 
     @property
     def failed(self) -> list[TrialResult]:

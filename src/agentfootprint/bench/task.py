@@ -1,15 +1,47 @@
-"""A task, its folder in the paper's format, and the grading of its answers."""
+"""A task: the files, the questions, and what a right answer and a right file are."""
 
-from collections.abc import Mapping
+import json
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+DEFAULT_SESSION = "conversation"
 
-class Question(msgspec.Struct, frozen=True):
-    qid: int
+
+class Question(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An entry of the paper's `questions.json`."""
+
+    qid: int | str
     question: str
     answer: str
+    answer2: str | None = None
+    artifact: str | None = None
+    """The file to deliver, relative to the workspace."""
+
+    @property
+    def expected(self) -> tuple[str, ...]:
+        return (self.answer, self.answer2) if self.answer2 else (self.answer,)
+
+
+class Script(msgspec.Struct, frozen=True, kw_only=True):
+    """How the scripted model goes about a question."""
+
+    evidence: tuple[str, ...]
+    """What it must have been shown before it answers."""
+    reads: tuple[str, ...] = ()
+    batched: bool = False
+    recalls: bool = False
+    """Whether evidence from before the question counts."""
+    searches: bool = False
+    """Whether it lists the files, and reads on until it has the evidence."""
+
+
+class Sitting(msgspec.Struct, frozen=True):
+    """The questions put to one process, and the conversation that they belong to."""
+
+    session: str
+    questions: tuple[Question, ...]
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -19,14 +51,39 @@ class Task(msgspec.Struct, frozen=True):
     name: str
     corpus: dict[str, bytes]
     questions: tuple[Question, ...]
+    case: str | None = None
+    """Tells apart the forms of one task, which are not averaged together."""
+    horizon: int | None = None
+    deliveries: dict[str, str] = {}
+    """The whole right text of each artifact, where it is known."""
+    scripts: dict[int | str, Script] = {}
+    """By qid, where the question's text does not say enough."""
+    sessions: tuple[str, ...] = ()
+    """If given, each question goes to a new process, in the conversation named here."""
+    observed_bytes: int | None = None
+    """Set for a fixed trace: the bytes that the tools return in one conversation."""
+    extras: dict[int | str, dict[str, Any]] = {}
+    """By qid, the fields of a user's `questions.json` that only their adapter knows."""
+
+    @property
+    def writes(self) -> bool:
+        return any(entry.artifact for entry in self.questions)
+
+    @property
+    def sittings(self) -> list[Sitting]:
+        if not self.sessions:
+            return [Sitting(DEFAULT_SESSION, self.questions)]
+        return [Sitting(s, (q,)) for s, q in zip(self.sessions, self.questions, strict=True)]
 
     def write(self, folder: Path) -> None:
         (folder / "corpus").mkdir(parents=True)
         for name, content in self.corpus.items():
-            (folder / "corpus" / name).write_bytes(content)
-        questions = msgspec.json.format(msgspec.json.encode(self.questions))
-        (folder / "questions.json").write_bytes(questions)
+            path = folder / "corpus" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        self.write_questions(folder)
 
-    def count_correct(self, answers: Mapping[str, str]) -> int:
-        """As in the paper, an answer is right when it contains the expected text."""
-        return sum(entry.answer in answers.get(str(entry.qid), "") for entry in self.questions)
+    def write_questions(self, folder: Path) -> None:
+        entries = [msgspec.to_builtins(q) | self.extras.get(q.qid, {}) for q in self.questions]
+        # ASCII, so that an adapter reads it whatever encoding it assumes.
+        (folder / "questions.json").write_text(json.dumps(entries, indent=2), encoding="ascii")

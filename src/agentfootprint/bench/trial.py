@@ -2,119 +2,169 @@
 
 import shutil
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
+from filelock import FileLock
+from msgspec.structs import replace
+
 from agentfootprint.bench.adapter import Adapter, check_answered, read_answers
+from agentfootprint.bench.earlier import end_survivors, save_result
 from agentfootprint.bench.environments import BuildError, ensure_environment
-from agentfootprint.bench.folders import TrialFolder, trial_path, write_json
+from agentfootprint.bench.folders import write_json
+from agentfootprint.bench.grading import find_artifacts, find_mistakes
 from agentfootprint.bench.model.endpoint import serve
-from agentfootprint.bench.model.scripted import MODEL_NAME, ScriptedModel
+from agentfootprint.bench.model.proxy import ProxyModel
+from agentfootprint.bench.model.scripted import ScriptedModel
+from agentfootprint.bench.postgres import trial_database
 from agentfootprint.bench.results import Failure, TrialFailedError, TrialResult
-from agentfootprint.bench.task import Task
+from agentfootprint.bench.spec import TrialSpec
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.executors import InlineExecutor
-from agentfootprint.core.plugins import load_plugin
-from agentfootprint.frameworks.framework import Framework
 from agentfootprint.measure.footprint import Footprint
 from agentfootprint.measure.scan import scan
 from agentfootprint.sources.baseline import Baseline, take_baseline
 
-_PAPER_ZSTD_LEVEL = 19
-
-
-@dataclass(frozen=True)
-class TrialSpec:
-    """All that a worker needs. It finds the framework, and serves the model, for itself."""
-
-    framework: str
-    pins: str
-    task: Task
-    out: Path
-    timeout: float
-
-    @property
-    def folder(self) -> TrialFolder:
-        return TrialFolder(trial_path(self.out, self.task.suite, self.task.name, self.framework))
+PAPER_ZSTD_LEVEL = 19
 
 
 def run_trial(spec: TrialSpec) -> TrialResult:
-    framework = load_plugin("frameworks", spec.framework, Framework)
-    try:
-        environment = ensure_environment(framework, spec.pins)
-    except BuildError as error:
-        return record_unbuilt(spec, error)
-
-    result = _begin(spec)
-    result.version, result.python = environment.framework_version, environment.python_version
-    result.store = str(spec.folder.sandbox.root)
-    try:
-        baseline = _play(spec, Adapter.for_driver(framework, environment), result)
-        answers = read_answers(spec.folder.answers)
-        result.correct = spec.task.count_correct(answers)
-        check_answered(spec.task, answers)
-        result.footprint = _measure(spec.folder, baseline)
-        result.status = "ok"
-    except TrialFailedError as error:
-        result.failure = Failure(error.kind, str(error))
-    except (FootprintError, OSError) as error:
-        result.failure = Failure("measurement", str(error))
-    write_json(spec.folder.result, result)
+    folder, result = spec.folder, spec.blank_result()
+    folder.path.parent.mkdir(parents=True, exist_ok=True)
+    # The worker of a bench that was killed may still be at this trial.
+    with FileLock(folder.path.with_name(f".{folder.path.name}.lock")):
+        end_survivors(folder)
+        folder.renew()
+        try:
+            _attempt(spec, result)
+            result.status = "ok"
+        except BuildError as error:
+            return record_unbuilt(spec, error)
+        except TrialFailedError as error:
+            result.failure = Failure(error.kind, str(error))
+        except (FootprintError, OSError) as error:
+            result.failure = Failure("measurement", str(error))
+        save_result(spec, result)
     return result
 
 
 def record_unbuilt(spec: TrialSpec, error: BuildError) -> TrialResult:
     """The result of a trial that has no environment to run in."""
-    result = _begin(spec)
+    spec.folder.renew()
+    result = spec.blank_result()
     result.failure = Failure("environment", str(error))
     result.log = str(error.log)
-    write_json(spec.folder.result, result)
+    save_result(spec, result)
     return result
 
 
-def _begin(spec: TrialSpec) -> TrialResult:
-    spec.folder.renew()
-    return TrialResult(
-        framework=spec.framework,
-        suite=spec.task.suite,
-        task=spec.task.name,
-        questions=len(spec.task.questions),
-        log=str(spec.folder.log),
-    )
+def _attempt(spec: TrialSpec, result: TrialResult) -> None:
+    player, database = spec.entrant.player, None
+    if isinstance(player, Adapter):
+        adapter, variables = player, {}
+    else:
+        environment = ensure_environment(player.framework, player.pins)
+        result.version, result.python = environment.framework_version, environment.python_version
+        adapter = Adapter.for_driver(player.framework, environment)
+        variables = dict(player.variables)
+        database = trial_database(spec.conditions.postgres) if player.needs_postgres else None
+    if spec.task.writes:
+        variables["FOOTPRINT_TOOLSET"] = "rw"
+
+    result.store = str(spec.folder.sandbox.root)
+    with database or nullcontext() as url:
+        if url:
+            variables["FOOTPRINT_POSTGRES_URL"] = url
+        trial = _Trial(spec, result, [result.store, *filter(None, [url])])
+        trial.play(adapter, variables)
+        trial.judge()
 
 
-def _play(spec: TrialSpec, adapter: Adapter, result: TrialResult) -> Baseline:
-    """Run both phases. What the endpoint saw goes into `result`, even if a phase fails."""
-    folder = spec.folder
-    spec.task.write(folder.task)
-    shutil.copytree(folder.corpus, folder.sandbox.workspace, dirs_exist_ok=True)
-    with serve(ScriptedModel(spec.task), folder.requests) as endpoint:
-        call = partial(
-            adapter.call, endpoint_url=endpoint.url, model=MODEL_NAME, timeout=spec.timeout
+class _Trial:
+    """It fills in `result` as it goes, so that a failure keeps what was learnt before it."""
+
+    def __init__(self, spec: TrialSpec, result: TrialResult, stores: list[str]) -> None:
+        self._spec, self._task, self._folder = spec, spec.task, spec.folder
+        self._result = result
+        self._stores = stores
+        self._baseline: Baseline | None = None
+        self._answers: dict[str, str] = {}
+        self._shared = len(set(spec.task.sessions)) > 1
+
+    def play(self, adapter: Adapter, variables: dict[str, str]) -> None:
+        spec, task, folder, result = self._spec, self._task, self._folder, self._result
+        task.write(folder.task)
+        shutil.copytree(folder.corpus, folder.sandbox.workspace, dirs_exist_ok=True)
+        model = ProxyModel(spec.upstream) if spec.upstream else ScriptedModel(task)
+        with serve(model, folder.requests) as endpoint:
+            call = partial(
+                adapter.call,
+                folder=folder,
+                endpoint_url=endpoint.url,
+                model=spec.model,
+                timeout=spec.conditions.timeout,
+                isolation=spec.conditions.isolation,
+            )
+            settings = [variables | {"FOOTPRINT_SESSION": s.session} for s in task.sittings]
+            try:
+                if adapter.needs_setup:
+                    call("setup", variables=settings[0])
+                self._baseline = take_baseline([folder.sandbox.root], executor=InlineExecutor())
+                totals = [0]
+                for sitting, setting in zip(task.sittings, settings, strict=True):
+                    part = replace(task, questions=sitting.questions)
+                    part.write_questions(folder.task)
+                    started = time.monotonic()
+                    call("run", variables=setting)
+                    result.seconds = round((result.seconds or 0) + time.monotonic() - started, 3)
+                    self._answers |= read_answers(folder.answers)
+                    self._grade()
+                    check_answered(part, self._answers)
+                    if self._shared:
+                        totals.append(self._total())
+            finally:
+                result.model_calls = endpoint.calls
+                result.input_tokens = endpoint.usage.input_tokens
+                result.output_tokens = endpoint.usage.output_tokens
+                result.refused_hosts = sorted(endpoint.refused_hosts)
+        if self._shared:
+            result.marginal_bytes = [after - before for before, after in pairwise(totals)]
+        if task.sessions:  # Leave the whole task, not its last sitting.
+            task.write_questions(folder.task)
+            write_json(folder.answers, self._answers)
+
+    def judge(self) -> None:
+        task, result = self._task, self._result
+        result.footprint = self._measure(find_artifacts(task, self._folder.sandbox).values())
+        if task.observed_bytes:
+            result.observed_bytes = task.observed_bytes * len(task.sittings)
+        if task.sessions and not self._shared:
+            result.resumed = str(task.questions[-1].qid) not in result.mistakes
+
+    def _grade(self) -> None:
+        artifacts = find_artifacts(self._task, self._folder.sandbox)
+        self._result.mistakes = find_mistakes(self._task, self._answers, artifacts)
+        self._result.correct = len(self._task.questions) - len(self._result.mistakes)
+
+    def _total(self) -> int:
+        sizes = scan(self._stores, baseline=self._baseline, quick=True, jobs=1, isolate=False)
+        return sizes.bytes.total
+
+    def _measure(self, artifacts: Iterable[Path]) -> Footprint:
+        footprint = scan(
+            self._stores,
+            inputs=self._folder.corpus if self._task.corpus else None,
+            baseline=self._baseline,
+            artifacts=artifacts,
+            requests=self._folder.requests if self._result.model_calls else None,
+            level=PAPER_ZSTD_LEVEL,
+            jobs=1,  # The trials already have a core each.
+            isolate=False,
         )
-        try:
-            if adapter.needs_setup:
-                call("setup", folder)
-            baseline = take_baseline([folder.sandbox.root])
-            started = time.monotonic()
-            call("run", folder)
-            result.seconds = round(time.monotonic() - started, 3)
-        finally:
-            result.model_calls = endpoint.calls
-            result.refused_hosts = sorted(endpoint.refused_hosts)
-    return baseline
-
-
-def _measure(folder: TrialFolder, baseline: Baseline) -> Footprint:
-    footprint = scan(
-        [folder.sandbox.root],
-        inputs=folder.corpus,
-        baseline=baseline,
-        level=_PAPER_ZSTD_LEVEL,
-        executor=InlineExecutor(),  # The trials already have a core each.
-    )
-    if not footprint.complete:
-        cause = f"Part of its store could not be read: {'; '.join(footprint.warnings)}"
-        raise TrialFailedError("measurement", cause)
-    return footprint
+        if not footprint.complete:
+            cause = f"Part of its store could not be read: {'; '.join(footprint.warnings)}"
+            raise TrialFailedError("measurement", cause)
+        return footprint

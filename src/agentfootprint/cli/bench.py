@@ -1,68 +1,129 @@
 """`agentfootprint bench`."""
 
+import math
 import signal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from agentfootprint.core.errors import Exit
+from agentfootprint.core.errors import Exit, UsageError
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
 
 
 def bench(
     *,
-    suite: str = "file-qa",
+    suite: list[str] | None = None,
+    task_dir: list[Path] | None = None,
     framework: list[str] | None = None,
+    adapter: list[str] | None = None,
     tasks: Annotated[int, _POSITIVE] = 1,
+    horizons: str | None = None,
+    repeats: Annotated[int, _POSITIVE] = 1,
     pins: str = "paper",
     seed: int = 0,
+    model: str | None = None,
+    base_url: str | None = None,
+    key_variable: str | None = None,
+    price_input: float | None = None,
+    price_output: float | None = None,
+    sandbox: Literal["process", "bubblewrap", "container"] = "process",
+    postgres: str | None = None,
     out: Path = Path("footprint-results"),
+    drop_stores: bool = False,
+    rerun: bool = False,
     timeout: Annotated[float, _POSITIVE] = 600,
     jobs: Annotated[int | None, _POSITIVE] = None,
     json: bool = False,
 ) -> int:
     """Run real agent frameworks on the same tasks, and measure what each one stores.
 
-    The model is scripted, so no API key is needed.
+    The model is scripted unless you name one, so no API key is needed. After an interruption, the
+    same command finishes what is missing.
 
     Parameters
     ----------
     suite
-        The kind of task.
+        file-qa (the default), long-horizon, write, edit, data, explore, fixed-trace, shared-store,
+        resume, or all. Repeat for several.
+    task_dir
+        Your own task, as corpus/ and questions.json, or a folder of them. Repeat for several.
     framework
-        A framework to run; repeat for several. By default, the paper's eight.
+        A framework, or FRAMEWORK:VARIANT. Repeat for several. By default, all that have the pins.
+    adapter
+        The command of your own agent, in the paper's adapter protocol. Repeat for several.
     tasks
-        How many tasks each framework runs.
+        How many tasks to generate for each suite.
+    horizons
+        The numbers of rounds for long-horizon. By default, 25,50,100,200.
+    repeats
+        How many times to run each task.
     pins
-        Which versions of the frameworks to install.
+        Which versions of the frameworks to install: paper or current.
     seed
         What the tasks are generated from.
+    model
+        A real model, by its provider's name for it.
+    base_url
+        The provider's OpenAI-compatible address.
+    key_variable
+        The environment variable that holds the provider's key.
+    price_input
+        The price of a million input tokens.
+    price_output
+        The price of a million output tokens.
+    sandbox
+        What a trial runs in.
+    postgres
+        The URL of a server for variants that store in PostgreSQL. By default, one is started.
     out
         The folder for results, stores and logs.
+    drop_stores
+        Delete each store, and its recorded requests, once it is measured.
+    rerun
+        Run every trial again, even if its result is already there.
     timeout
-        The seconds that a trial's set-up, and then its run, may take.
+        The seconds that a trial's set-up, and then each run, may take.
     jobs
         How many trials run at once. By default, one for each core.
     json
         Print the results as one JSON document.
     """
-    from agentfootprint.bench.matrix import Plan, run_benchmark
+    from agentfootprint.bench.matrix import run_benchmark
+    from agentfootprint.bench.model.proxy import Upstream
+    from agentfootprint.bench.plan import Plan
+    from agentfootprint.bench.results import Prices
+    from agentfootprint.bench.spec import Conditions
     from agentfootprint.core.executors import core_count
     from agentfootprint.report.bench_progress import show_progress
     from agentfootprint.report.bench_table import print_benchmark, print_problems
     from agentfootprint.report.terminal import make_console, print_json
 
+    if (model is None) != (base_url is None) or (key_variable and base_url is None):
+        raise UsageError("A real model needs both --model and --base-url.")
+    prices = _read_prices(price_input, price_output)
     plan = Plan(
-        suite=suite,
+        conditions=Conditions(
+            out=out.resolve(),
+            seed=seed,
+            timeout=timeout,
+            upstream=None if base_url is None else Upstream(model, base_url, key_variable),
+            isolation=sandbox,
+            postgres=postgres,
+            drop_stores=drop_stores,
+        ),
+        suites=suite or [],
+        task_folders=task_dir or [],
         frameworks=framework or [],
-        tasks=tasks,
+        adapters=adapter or [],
         pins=pins,
-        seed=seed,
-        out=out,
-        timeout=timeout,
+        tasks=tasks,
+        horizons=[] if horizons is None else _read_horizons(horizons),
+        repeats=repeats,
+        prices=Prices(*prices) if prices else None,
         jobs=jobs or core_count(),
+        rerun=rerun,
     )
     # Told to stop, clear up as after Ctrl-C: trials are in sessions of their own and hear nothing.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -76,3 +137,19 @@ def bench(
         print_benchmark(make_console(), result)
     print_problems(errors, result)
     return Exit.PARTIAL if result.failed else Exit.DONE
+
+
+def _read_horizons(text: str) -> list[int]:
+    words = [word.strip() for word in text.split(",")]
+    if not all(word.isdecimal() and int(word) > 0 for word in words):
+        raise UsageError(f"--horizons takes numbers of rounds, as in 25,50,100, not {text!r}.")
+    return list(map(int, words))
+
+
+def _read_prices(*given: float | None) -> list[float]:
+    prices = [price for price in given if price is not None]
+    if 0 < len(prices) < len(given):
+        raise UsageError("A cost needs both --price-input and --price-output.")
+    if not all(0 <= price < math.inf for price in prices):
+        raise UsageError("--price-input and --price-output must be numbers, zero or more.")
+    return prices

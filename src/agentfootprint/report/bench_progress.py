@@ -17,8 +17,10 @@ class BenchProgress:
         self._bar = progress.add_task("trials", total=None)
         self._building: set[str] = set()
 
-    def planned(self, trials: int) -> None:
-        self._progress.update(self._bar, total=trials)
+    def planned(self, trials: int, kept: int) -> None:
+        self._progress.update(self._bar, total=trials, completed=kept)
+        if kept:
+            self._say(f"{kept} of {trials} trials are already done. --rerun runs them again.")
 
     def build_started(self, framework: str) -> None:
         self._building.add(framework)
@@ -34,7 +36,7 @@ class BenchProgress:
         if result.footprint:
             size = format_bytes(result.footprint.bytes.total)
             outcome = f"{result.correct}/{result.questions} right, {size}, {result.seconds:.1f} s"
-        self._say(f"{result.framework} {result.task}: {outcome}")
+        self._say(f"{result.label}: {outcome}")
 
     def _say(self, line: str) -> None:
         self._progress.console.print(printable(line), style="dim", soft_wrap=True)

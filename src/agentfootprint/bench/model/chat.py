@@ -44,6 +44,7 @@ class ChatRequest(msgspec.Struct):
     messages: list[Message]
     tools: list[Tool] | None = None
     tool_choice: str | dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 
@@ -53,14 +54,15 @@ class ToolCall(msgspec.Struct):
     arguments: dict[str, Any]
 
 
-def completion(request: ChatRequest, reply: str | ToolCall) -> dict[str, Any]:
+Reply = str | list[ToolCall]
+
+
+def completion(request: ChatRequest, reply: Reply) -> dict[str, Any]:
     """Ids and usage are as long as a provider's, since frameworks store them."""
     message: dict[str, Any] = {"role": "assistant", "content": reply}
-    if isinstance(reply, ToolCall):
-        function = {"name": reply.name, "arguments": msgspec.json.encode(reply.arguments).decode()}
-        call = {"id": f"call_{uuid4().hex[:24]}", "type": "function", "function": function}
-        message |= {"content": None, "tool_calls": [call]}
-    finish_reason = "tool_calls" if isinstance(reply, ToolCall) else "stop"
+    if not isinstance(reply, str):
+        message |= {"content": None, "tool_calls": [_encode_call(call) for call in reply]}
+    finish_reason = "stop" if isinstance(reply, str) else "tool_calls"
     read, written = _estimate_tokens(request), _estimate_tokens(message)
     return {
         "id": f"chatcmpl-{uuid4().hex[:29]}",
@@ -76,7 +78,7 @@ def completion(request: ChatRequest, reply: str | ToolCall) -> dict[str, Any]:
     }
 
 
-def stream_events(request: ChatRequest, reply: str | ToolCall) -> Iterator[bytes]:
+def stream_events(request: ChatRequest, reply: Reply) -> Iterator[bytes]:
     """The same completion as server-sent events."""
     whole = completion(request, reply)
     (choice,) = whole.pop("choices")
@@ -94,6 +96,11 @@ def stream_events(request: ChatRequest, reply: str | ToolCall) -> Iterator[bytes
             whole | {"object": "chat.completion.chunk"} | chunk
         )
     yield b"data: [DONE]\n\n"
+
+
+def _encode_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()}
+    return {"id": f"call_{uuid4().hex[:24]}", "type": "function", "function": function}
 
 
 def _estimate_tokens(value: object) -> int:

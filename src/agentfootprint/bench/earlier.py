@@ -1,0 +1,44 @@
+"""What an earlier run of the same command left: results to keep, and processes to end."""
+
+from contextlib import suppress
+
+import msgspec
+import psutil
+
+from agentfootprint.bench.folders import TrialFolder, write_json
+from agentfootprint.bench.results import TrialResult
+from agentfootprint.bench.spec import TrialSpec
+
+
+def finished_result(spec: TrialSpec) -> TrialResult | None:
+    """None if the trial has to run: it never ended, it failed, or it was of something else."""
+    folder = spec.folder
+    try:
+        result = msgspec.json.decode(folder.result.read_bytes(), type=TrialResult)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    if result.status != "ok" or result.recipe != spec.recipe:
+        return None
+    result.log = str(folder.log)  # The whole study may have been moved.
+    result.store = str(folder.sandbox.root) if result.store else None
+    return result
+
+
+def save_result(spec: TrialSpec, result: TrialResult) -> None:
+    """The store goes only once its figures are safe. A failed trial's stays, to be looked into."""
+    drop = spec.conditions.drop_stores and result.status == "ok"
+    if drop:
+        result.store = None
+    write_json(spec.folder.result, result)
+    if drop:
+        spec.folder.drop_store()
+
+
+def end_survivors(folder: TrialFolder) -> None:
+    """An agent outlives a bench that was killed outright, and would write into the new sandbox."""
+    if folder.result.exists() or not folder.path.exists():
+        return
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):  # It has ended, or is another user's.
+            if process.environ().get("FOOTPRINT_WORKSPACE") == str(folder.sandbox.workspace):
+                process.kill()

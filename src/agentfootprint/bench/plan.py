@@ -1,0 +1,66 @@
+"""From what the user asked for to the trials. A bad request is refused here, before any work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentfootprint.bench.adapter import Adapter
+from agentfootprint.bench.contenders import default_contenders, find_contender
+from agentfootprint.bench.isolation import check_isolation
+from agentfootprint.bench.results import Prices
+from agentfootprint.bench.spec import Conditions, Entrant, TrialSpec
+from agentfootprint.bench.suites import SUITES, file_qa, long_horizon, make_tasks
+from agentfootprint.bench.task import Task
+from agentfootprint.bench.task_folder import load_tasks
+from agentfootprint.core.errors import UsageError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    conditions: Conditions
+    suites: Sequence[str] = ()
+    task_folders: Sequence[Path] = ()
+    frameworks: Sequence[str] = ()
+    adapters: Sequence[str] = ()
+    pins: str = "paper"
+    tasks: int = 1
+    horizons: Sequence[int] = ()
+    repeats: int = 1
+    prices: Prices | None = None
+    jobs: int = 1
+    rerun: bool = False
+
+    def trials(self) -> list[TrialSpec]:
+        """Repeats come last, so that a study cut short has some of everything."""
+        entrants, tasks = self._entrants(), self._tasks()
+        if self.conditions.upstream:
+            self.conditions.upstream.check()
+        if self.conditions.postgres and not any(
+            entrant.contender and entrant.contender.needs_postgres for entrant in entrants
+        ):
+            raise UsageError("--postgres is for a variant that stores there, and none was named.")
+        check_isolation(self.conditions.isolation)
+        return [
+            TrialSpec(entrant, task, repeat, self.conditions)
+            for repeat in range(self.repeats)
+            for task in tasks
+            for entrant in entrants
+        ]
+
+    def _entrants(self) -> list[Entrant]:
+        names = self.frameworks or ([] if self.adapters else default_contenders(self.pins))
+        entrants = [Entrant(name, find_contender(name, self.pins)) for name in dict.fromkeys(names)]
+        for number, command in enumerate(self.adapters, start=1):
+            name = f"adapter-{number}" if number > 1 else "adapter"
+            entrants.append(Entrant(name, Adapter.for_command(command)))
+        return entrants
+
+    def _tasks(self) -> list[Task]:
+        asked = self.suites or ([] if self.task_folders else [file_qa.NAME])
+        suites = dict.fromkeys(s for name in asked for s in (SUITES if name == "all" else [name]))
+        horizons = sorted(set(self.horizons or long_horizon.HORIZONS))
+        seed = self.conditions.seed
+        tasks = [task for suite in suites for task in make_tasks(suite, self.tasks, seed, horizons)]
+        if self.horizons and long_horizon.NAME not in suites:
+            raise UsageError(f"--horizons needs --suite {long_horizon.NAME}.")
+        return tasks + load_tasks(self.task_folders)

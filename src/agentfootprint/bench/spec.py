@@ -1,0 +1,124 @@
+"""What a trial is to be: who plays which task, under what conditions."""
+
+import hashlib
+import platform
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from agentfootprint.bench.adapter import Adapter
+from agentfootprint.bench.contenders import Contender
+from agentfootprint.bench.folders import TrialFolder, trial_path
+from agentfootprint.bench.isolation import Isolation
+from agentfootprint.bench.model.proxy import Upstream
+from agentfootprint.bench.model.scripted import MODEL_NAME
+from agentfootprint.bench.results import TrialResult
+from agentfootprint.bench.task import Task
+from agentfootprint.frameworks import guest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What all the trials of one command share."""
+
+    out: Path
+    seed: int = 0
+    timeout: float = 600
+    upstream: Upstream | None = None
+    isolation: Isolation = "process"
+    postgres: str | None = field(default=None, repr=False)
+    drop_stores: bool = False
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A row of the results: a framework that we install, or the user's own adapter."""
+
+    name: str
+    player: Contender | Adapter
+
+    @property
+    def contender(self) -> Contender | None:
+        return self.player if isinstance(self.player, Contender) else None
+
+    @cached_property
+    def requirements(self) -> str:
+        return self.contender.framework.requirements(self.contender.pins) if self.contender else ""
+
+    @cached_property
+    def digest(self) -> str:
+        """It covers the code too, so that an edited adapter is not shown its old results."""
+        if isinstance(self.player, Contender):
+            words = [guest.__file__, str(self.player.framework.driver)]
+            command = None
+        else:
+            words = list(self.player.command)
+            command = self.player.command
+        code = [path.read_bytes() for path in map(Path, words) if _is_file(path)]
+        return _digest(self.name, self.requirements, command, dict(self.player.variables), code)
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    """All that a worker needs. It serves the model for itself."""
+
+    entrant: Entrant
+    task: Task
+    repeat: int
+    conditions: Conditions
+
+    @property
+    def folder(self) -> TrialFolder:
+        task, repeat = self.task, f"repeat-{self.repeat + 1}" if self.repeat else None
+        name = ".".join(filter(None, (task.name, task.case, repeat)))
+        return TrialFolder(trial_path(self.conditions.out, task.suite, name, self.entrant.name))
+
+    @property
+    def upstream(self) -> Upstream | None:
+        """A real model would not keep to a fixed trace."""
+        return None if self.task.observed_bytes else self.conditions.upstream
+
+    @property
+    def model(self) -> str:
+        return (self.upstream and self.upstream.model) or MODEL_NAME
+
+    @cached_property
+    def recipe(self) -> str:
+        provider = self.upstream.base_url if self.upstream else None
+        conditions = (self.model, provider, self.conditions.isolation, self.conditions.seed)
+        return _digest(version("agentfootprint"), self.entrant.digest, self.task, conditions)
+
+    def blank_result(self) -> TrialResult:
+        contender = self.entrant.contender
+        return TrialResult(
+            framework=self.entrant.name,
+            pins=contender.pins if contender else None,
+            requirements=self.entrant.requirements.splitlines(),
+            agentfootprint=version("agentfootprint"),
+            platform=platform.platform(),
+            model=self.model,
+            sandbox=self.conditions.isolation,
+            seed=self.conditions.seed,
+            suite=self.task.suite,
+            task=self.task.name,
+            case=self.task.case,
+            horizon=self.task.horizon,
+            repeat=self.repeat,
+            recipe=self.recipe,
+            questions=len(self.task.questions),
+            log=str(self.folder.log),
+        )
+
+
+def _is_file(word: Path) -> bool:
+    try:
+        return word.is_file()
+    except OSError:  # Too long for a path, as an inline script is.
+        return False
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]

@@ -1,0 +1,86 @@
+"""The columns of a benchmark's tables: a heading, and how a row's figure is written."""
+
+from collections.abc import Callable
+from statistics import fmean
+from typing import TypeVar
+
+from agentfootprint.bench.results import Exponent, Summary
+from agentfootprint.bench.summary import CHANNELS
+from agentfootprint.core.units import format_bytes, format_ratio
+
+Row = TypeVar("Row")
+Column = tuple[str, Callable[[Row], str]]
+
+UNKNOWN = "–"
+
+
+def _bytes(count: float | None) -> str:
+    return UNKNOWN if count is None else format_bytes(count)
+
+
+def _number(value: float | None, form: str) -> str:
+    return UNKNOWN if value is None else format(value, form)
+
+
+def _accuracy(row: Summary) -> str:
+    if not row.questions:
+        return "failed"
+    return f"{row.correct}/{row.questions}" + (f", {row.failed} failed" if row.failed else "")
+
+
+def _tokens(row: Summary) -> str:
+    if row.input_tokens is None or row.output_tokens is None:
+        return UNKNOWN
+    return f"{row.input_tokens + row.output_tokens:,.0f}"
+
+
+def _margin(row: Summary) -> str:
+    if row.bytes_interval is None:
+        return UNKNOWN
+    low, high = row.bytes_interval
+    return f"±{format_bytes((high - low) / 2)}"
+
+
+def _marginal(pick: Callable[[list[float]], float]) -> Callable[[Summary], str]:
+    return lambda row: _bytes(pick(row.marginal_bytes) if row.marginal_bytes else None)
+
+
+def _channel(name: str) -> Column[Summary]:
+    return name.capitalize(), lambda row: _bytes(row.channels.get(name) or None)
+
+
+def _range(fit: Exponent) -> str:
+    return "{:.2f} to {:.2f}".format(*fit.interval) if fit.interval else UNKNOWN
+
+
+MAIN_COLUMNS: list[Column[Summary]] = [
+    ("Accuracy", _accuracy),
+    ("Version", lambda row: row.version or UNKNOWN),
+    ("Tokens", _tokens),
+    ("Cost", lambda row: _number(row.cost, ".4f")),
+    ("Retained", lambda row: _bytes(row.bytes)),
+    ("R", lambda row: _number(row.reconstructability, "d")),
+    ("Resumes", lambda row: {True: "yes", False: "no", None: UNKNOWN}[row.resumes]),
+]
+SUITE_COLUMNS: list[Column[Summary]] = [
+    ("Retained,\n95% interval", _margin),
+    ("Residue over\nartifact", lambda row: format_ratio(row.residue_over_artifact)),
+    ("Bytes for each\nobserved byte", lambda row: _number(row.bytes_per_observed_byte, ".2f")),
+    ("Added by\nfirst", _marginal(lambda added: added[0])),
+    ("\nlast", _marginal(lambda added: added[-1])),
+    ("\nmean", _marginal(fmean)),
+]
+STORAGE_COLUMNS: list[Column[Summary]] = [
+    ("Retained in\nthe paper", lambda row: _bytes(row.paper_bytes)),
+    ("Duplication\ncontent", lambda row: format_ratio(row.duplication["content"])),
+    ("\nstream", lambda row: format_ratio(row.duplication["stream"])),
+    ("Echo", lambda row: _number(row.echo, ".1f")),
+    ("Compresses", lambda row: format_ratio(row.compressibility)),
+]
+CHANNEL_COLUMNS = [_channel(name) for name in CHANNELS]
+GROWTH_COLUMNS: list[Column[Exponent]] = [
+    ("α", lambda fit: _number(fit.alpha, ".2f")),
+    ("95% interval", _range),
+    ("Paper", lambda fit: _number(fit.paper_alpha, ".2f")),
+    ("Local slopes", lambda fit: " ".join(f"{s:.2f}" for s in fit.local_slopes) or UNKNOWN),
+]
