@@ -102,9 +102,14 @@ def test_with_no_environment_at_all_nothing_could_run(workbench):
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("--framework=langgrahp", "Choose from: agno, autogen"),
+        ("--framework=langgrahp", "agno, autogen"),
         ("--suite=nope", "Choose from: file-qa"),
-        ("--pins=nope", "no pins called 'nope'. Choose from: paper"),
+        ("--pins=nope", "no pins called 'nope'. Choose from: current, paper"),
+        ("--horizons=25,x", "numbers of rounds"),
+        ("--horizons=25", "needs --suite long-horizon"),
+        ("--price-input=1", "both --price-input and --price-output"),
+        ("--model=some", "both --model and --base-url"),
+        ("--task-dir=absent", "absent does not exist"),
         ("--tasks=0", "--tasks"),
         ("--timeout=-1", "--timeout"),
     ],

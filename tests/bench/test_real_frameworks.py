@@ -48,6 +48,11 @@ def test_bytes_are_within_a_quarter_of_the_papers(trial):
     assert sum(trial["footprint"]["channels"].values()) == total
 
 
+def test_reconstructability_is_verified_and_tokens_are_counted(trial):
+    assert trial["footprint"]["reconstructability"]["verified"]
+    assert trial["input_tokens"] > trial["output_tokens"] > 0
+
+
 def test_asks_for_no_outside_host(trial):
     assert trial["refused_hosts"] == []
 

@@ -2,10 +2,13 @@ import json
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+import msgspec
 import pytest
 
+from agentfootprint.bench.model.chat import ChatRequest, ToolCall
 from agentfootprint.bench.model.endpoint import serve
 from agentfootprint.bench.model.scripted import ScriptedModel
+from agentfootprint.bench.suites import make_tasks
 from agentfootprint.bench.task import Question, Task
 
 FIRST = Question(0, "What is the first code in a.txt?", "AAA-1")
@@ -92,3 +95,31 @@ def test_a_malformed_request_is_told_why(post):
         post(messages="hello")
     assert caught.value.code == 400
     assert b"$.messages" in caught.value.read()
+
+
+def decide(task, messages, *tools):
+    request = {"model": "scripted", "messages": messages, "tools": tools}
+    return ScriptedModel(task).decide(msgspec.convert(request, ChatRequest))
+
+
+def test_fits_an_unknown_agents_tool_and_tells_similar_names_apart():
+    question = Question("q", "What does data.txt say?", 'Zoë "Z"')
+    task = Task("suite", "task", {"a.txt": b"", "data.txt": b""}, (question,))
+    opener = tool("openDocument", page={"type": "integer"}, filePath={"type": "string"})
+    asked, *rest = turn(question, "data.txt", json.dumps(json.dumps(question.answer)))
+    call = ToolCall("openDocument", {"page": 1, "filePath": "data.txt"})
+    assert decide(task, [asked], tool("get_weather"), opener) == [call]
+    assert decide(task, [asked, *rest], opener) == question.answer
+
+
+def test_answers_an_agent_that_puts_the_files_in_its_prompt():
+    assert decide(TASK, [{"role": "user", "content": f"AAA-1 {FIRST.question}"}]) == "AAA-1"
+
+
+def test_delivers_a_file_only_after_seeing_the_whole_source():
+    (task,) = make_tasks("edit", 1, seed=0)
+    ledger, writer = task.corpus["ledger.txt"].decode(), tool("write_file", path={}, content={})
+    (call,) = decide(task, turn(task.questions[0], "ledger.txt", ledger), READ, writer)
+    assert call.arguments == {"path": "ledger.txt", "content": task.deliveries["ledger.txt"]}
+    cut = turn(task.questions[0], "ledger.txt", ledger[:-10])
+    assert "does not hold" in decide(task, cut, READ, writer)

@@ -1,6 +1,7 @@
 import pytest
 
-from agentfootprint.bench.suites import make_tasks
+from agentfootprint.bench.grading import find_mistakes
+from agentfootprint.bench.suites import SUITES, make_tasks
 from agentfootprint.frameworks import guest
 
 
@@ -18,16 +19,31 @@ def test_file_qa_has_the_papers_shape(task):
         assert b"".join(task.corpus.values()).count(question.answer.encode()) == 1
 
 
-def test_a_task_depends_on_its_seed_and_place_alone():
-    first, second = make_tasks("file-qa", 2, seed=7)
-    assert make_tasks("file-qa", 1, seed=7) == [first]
-    assert second.corpus != first.corpus != make_tasks("file-qa", 1, seed=8)[0].corpus
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_task_depends_on_its_seed_and_place_alone(suite):
+    first, both = make_tasks(suite, 1, seed=7), make_tasks(suite, 2, seed=7)
+    assert both[: len(first)] == first != make_tasks(suite, 1, seed=8)
+    assert both[-1].questions != first[-1].questions
+
+
+def test_horizons_differ_only_in_their_rounds():
+    tasks = make_tasks("long-horizon", 1, seed=0)
+    assert [len(task.questions) for task in tasks] == [25, 50, 100, 200]
+    (status,) = {task.corpus["status.txt"] for task in tasks}
+    assert len(status) == 2048
+
+
+def test_explore_names_no_file():
+    (task,) = make_tasks("explore", 1, seed=0)
+    assert (len(task.corpus), len(task.questions)) == (6, 3)
+    assert not any(name in entry.question for name in task.corpus for entry in task.questions)
 
 
 def test_an_answer_is_right_when_it_contains_its_own_code():
     (task,) = make_tasks("file-qa", 1, seed=0)
     codes = [question.answer for question in task.questions]
-    assert task.count_correct({"0": f"It is {codes[0]}.", "1": codes[2], "2": codes[2][:-1]}) == 1
+    answers = {"0": f"It is {codes[0]}.", "1": codes[2], "2": codes[2][:-1]}
+    assert list(find_mistakes(task, answers, {})) == ["1", "2", "3", "4"]
 
 
 def test_tools_are_confined_to_the_workspace(tmp_path, monkeypatch):
