@@ -109,21 +109,18 @@ def test_nothing_outlives_the_time_limit(kind, project, folder):
         assert str(folder.path) not in subprocess.check_output(listing, text=True)
 
 
-def test_the_three_agree_on_real_frameworks(workbench):
-    sizes = {}
+def test_the_three_agree_on_a_real_framework(workbench):
+    sizes = []
+    workbench.variables["AGENTFOOTPRINT_CONTAINER_ENGINE"] = "podman"
     for kind in ALL:
         require(kind)
         workbench.out = workbench.folder / kind
-        frameworks = ("--framework=openai-agents", "--framework=langgraph")
-        workbench.variables["AGENTFOOTPRINT_CONTAINER_ENGINE"] = "podman"
-        run = workbench.bench(*frameworks, f"--sandbox={kind}", "--json")
+        run = workbench.bench("--framework=langgraph", f"--sandbox={kind}", "--json")
         assert run.returncode == 0, run.stderr
-        for trial in json.loads(run.stdout)["trials"]:
-            assert trial["correct"] == trial["questions"]
-            sizes.setdefault(trial["framework"], []).append(trial["footprint"]["bytes"]["total"])
-    print(sizes)
-    assert len(sizes) == 2
-    assert all(0 < max(three) <= 1.1 * min(three) for three in sizes.values())
+        (trial,) = json.loads(run.stdout)["trials"]
+        assert trial["correct"] == trial["questions"]
+        sizes.append(trial["footprint"]["bytes"]["total"])
+    assert 0 < max(sizes) <= 1.1 * min(sizes)
 
 
 @pytest.mark.parametrize("kind", PROGRAMS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from agentfootprint.bench.command.foreground import run_in_foreground
 from agentfootprint.bench.command.surroundings import Surroundings, Watched
@@ -70,7 +70,7 @@ def measure_command(plan: RunPlan) -> RunResult:
     recording = plan.requests or scratch / "requests.jsonl"
     try:
         before = take_baseline(surroundings.roots(), executor=InlineExecutor())
-        baseline = _WithoutRecording(*astuple(before), recording=str(recording.resolve()))
+        baseline = _WithoutRecording(**asdict(before), recording=str(recording.resolve()))
         with ExitStack() as stack:
             endpoint, variables = None, surroundings.variables
             if plan.upstream:
