@@ -97,7 +97,7 @@ def throwaway_server(password: str, settings: Sequence[str] = ()) -> Iterator[st
 
         def start(program: Path, *arguments: str) -> subprocess.Popen[bytes]:
             with (folder / "log").open("wb") as log:
-                command = [program, "-D", "data", *arguments]
+                command = [str(program), "-D", "data", *arguments]
                 return subprocess.Popen(command, cwd=folder, user=user, stdout=log, stderr=log)
 
         login = ("-U", "agent", "-A", "scram-sha-256", "--pwfile=password")

@@ -35,6 +35,7 @@ def run(trial: Trial) -> Answers:
         tools=list(trial.tools),
         system_message=INSTRUCTIONS,
         reflect_on_tool_use=True,
+        max_tool_iterations=25,  # By default it may not call a tool after seeing a result.
     )
     files = StateFiles(trial, "state")
     if state := files.load():
