@@ -3,7 +3,7 @@
 It keeps only the outputs of the latest kickoff, and has no session to name or to continue.
 """
 
-from crewai import LLM, Agent, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
 from agentfootprint.frameworks.guest import CONTEXT_WINDOW, INSTRUCTIONS, Answers, Trial
@@ -13,7 +13,7 @@ def run(trial: Trial) -> Answers:
     if not trial.persists:
         raise SystemExit("CrewAI has no switch for its store of task outputs.")
     # Releases that have this setting withhold from the model any result too large for the window.
-    has_window = "context_window_size" in LLM.model_fields
+    has_window = "context_window_size" in BaseLLM.model_fields
     model = LLM(
         model=trial.model,
         provider="openai",
