@@ -5,9 +5,12 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from agentfootprint.bench.contenders import default_contenders, find_contender
+from agentfootprint.bench.results import TrialResult
+from agentfootprint.bench.summary import find_spreads, summarise
 
 FRAMEWORKS = default_contenders("current")
 VARIANTS = [
@@ -101,3 +104,15 @@ def test_full_history_stores_the_first_turn_again(resumed):
 def test_latest_only_keeps_one_state(resumed, name):
     assert len(stored(resumed[name], "*-*.json")) == 2
     assert len(stored(resumed[f"{name}:latest-only"], "*-*.json")) == 1
+
+
+@pytest.mark.parametrize("name", DURABLE)
+def test_every_call_is_rebuilt_from_the_store(resumed, name):
+    found = resumed[name]["footprint"]["reconstructability"]
+    assert (found["score"], found["verified"], found["first_mismatch"]) == (3, True, None)
+
+
+def test_a_delivery_alone_does_not_count_towards_the_spread(written):
+    trials = msgspec.convert(list(written.values()), list[TrialResult])
+    (spread,) = find_spreads(summarise(trials, dict.fromkeys(written)))
+    assert spread.smallest not in ("smolagents", *OFF)

@@ -49,7 +49,11 @@ def test_bytes_are_within_a_quarter_of_the_papers(trial):
 
 
 def test_reconstructability_is_verified_and_tokens_are_counted(trial):
-    assert trial["footprint"]["reconstructability"]["verified"]
+    found = trial["footprint"]["reconstructability"]
+    assert (found["score"], found["verified"]) == (
+        0 if trial["framework"] == "smolagents" else 3,
+        True,
+    )
     assert trial["input_tokens"] > trial["output_tokens"] > 0
 
 

@@ -174,6 +174,8 @@ def test_bytes_without_a_conversation_score_1_and_none_0(tmp_path, requests):
     assert verdict(tmp_path / "store", requests).score == 0
     write_jsonl(tmp_path / "store/answers", [{"answer": "answer 1"}])
     assert verdict(tmp_path / "store", requests).score == 1
+    delivered = scan_here(tmp_path / "store", requests=requests, artifacts=[tmp_path / "store"])
+    assert delivered.reconstructability.score == 0
 
 
 def test_a_bad_recording_is_named(tmp_path):

@@ -82,7 +82,9 @@ def _row(trials: list[TrialResult], paper: PaperFigures | None, resumes: bool | 
 def find_spreads(rows: Iterable[Summary]) -> list[Spread]:
     spreads = []
     for (suite, case), own in group(rows, lambda row: (row.suite, row.case)).items():
-        sizes = sorted((row.bytes, row.framework) for row in own if row.bytes)
+        # A framework that leaves only what the task delivered keeps nothing.
+        keepers = [row for row in own if row.bytes != row.channels.get("artifacts")]
+        sizes = sorted((row.bytes, row.framework) for row in keepers if row.bytes)
         if len(sizes) > 1:
             (least, smallest), (most, largest) = sizes[0], sizes[-1]
             paper = PAPER_SPREADS.get(suite)

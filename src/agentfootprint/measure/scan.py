@@ -110,7 +110,8 @@ def measure(
         # A small store makes two tasks, and is read in less time than a process takes to start.
         executor = workers.executor(heavy=len(plan.tasks) > 2 and not settings.quick)
         servers = [store for store in stores.values() if isinstance(store, Address)]
-        rebuilt = executor.submit(assess, plan.inventory.files, servers, requests, settings)
+        residue = [file for file in plan.inventory.files if not is_artifact(file)]
+        rebuilt = executor.submit(assess, residue, servers, requests, settings)
         tally = execute(plan.tasks, settings, executor, workers.count, progress)
         summary = Summary(plan.inventory, tally, settings, is_artifact)
         return summary.footprint(list(stores), probes, rebuilt.result())
