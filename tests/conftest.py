@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from hypothesis import settings
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 os.environ["LANGSMITH_TRACING"] = "false"
+# A background job inherits an ignored SIGINT, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

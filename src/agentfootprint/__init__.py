@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agentfootprint.archive import Archive as Archive
     from agentfootprint.core.errors import FootprintError as FootprintError
     from agentfootprint.measure.footprint import Footprint as Footprint
     from agentfootprint.measure.history import read_history as read_history
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from agentfootprint.sources.baseline import take_baseline as take_baseline
 
 _HOMES = {
+    "Archive": "archive",
     "Baseline": "sources.baseline",
     "Footprint": "measure.footprint",
     "FootprintError": "core.errors",

@@ -1,10 +1,18 @@
 """`agentfootprint history`."""
 
+from agentfootprint.cli.passwords import PasswordFile, open_archive
 from agentfootprint.core.errors import Exit
 
 
 def history(
-    store: str, /, *, step: int | None = None, session: str | None = None, json: bool = False
+    store: str,
+    /,
+    *,
+    step: int | None = None,
+    session: str | None = None,
+    snapshot: str | None = None,
+    password_file: PasswordFile = None,
+    json: bool = False,
 ) -> int:
     """Print the conversations in a store, rebuilt from its bytes alone.
 
@@ -16,6 +24,8 @@ def history(
         Only what the model was given for its reply of this number, counting from 1.
     session
         Only this conversation or thread.
+    snapshot
+        Read this snapshot (an id, or latest) of the archive that is named, without restoring it.
     json
         Print one JSON document.
     """
@@ -23,7 +33,8 @@ def history(
     from agentfootprint.report.history_terminal import render_history
     from agentfootprint.report.terminal import make_console, print_json, print_warnings
 
-    found = read_history(store, session=session, step=step, isolate=False)
+    stored = open_archive(store, password_file).snapshot(snapshot) if snapshot else store
+    found = read_history(stored, session=session, step=step, isolate=False)
     if json:
         print_json(found)
     else:

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from agentfootprint.cli.archive import archive
 from agentfootprint.cli.bench import bench
 from agentfootprint.cli.history import history
 from agentfootprint.cli.run import run_command
@@ -24,6 +25,7 @@ app.command(bench)
 app.command(scan)
 app.command(run_command, name="run")
 app.command(history)
+app.command(archive)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated, cast
 
 from cyclopts import Parameter
 
+from agentfootprint.cli.passwords import PasswordFile, open_archive
 from agentfootprint.core.errors import Exit, UsageError
 
 
@@ -19,6 +20,8 @@ def scan(
     show_content: bool = False,
     level: int = 1,
     jobs: int | None = None,
+    snapshot: str | None = None,
+    password_file: PasswordFile = None,
     json: bool = False,
 ) -> int:
     """Measure existing stores, and say why they are big.
@@ -44,6 +47,8 @@ def scan(
         The zstd level for compressibility. The paper uses 19.
     jobs
         How many worker processes to use. One for each core by default.
+    snapshot
+        Read this snapshot (an id, or latest) of the archive that is named, without restoring it.
     json
         Print one JSON document.
     """
@@ -54,10 +59,13 @@ def scan(
     from agentfootprint.report.terminal import make_console, print_json, print_warnings
 
     words = [word.strip().lower() for group in by or () for word in group.split(",")]
+    if snapshot and len(paths) != 1:
+        raise UsageError("--snapshot goes with exactly one archive.")
+    stored = open_archive(paths[0], password_file).snapshot(snapshot) if snapshot else None
     brief = not (details or show_content or json)
     with show_progress("Scanning") as progress:
         footprint = meter.scan(
-            paths or _known_stores(),
+            stored or paths or _known_stores(),
             inputs=inputs,
             by=cast(list[Dimension], words) or meter.DEFAULT_BY,
             top=top if top is not None else 3 if brief and not by else 10,

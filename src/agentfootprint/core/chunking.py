@@ -31,6 +31,11 @@ def paper_chunker() -> Chunker:
     return Chunker(1024, 3072, 32768)
 
 
+def archive_chunker() -> Chunker:
+    """Changing it would stop new snapshots from sharing with old ones."""
+    return Chunker(1024, 3072, 32768)
+
+
 def content_chunker() -> Chunker:
     """A mean of about 1 KiB."""
     return Chunker(256, 768, 8192)

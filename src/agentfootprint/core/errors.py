@@ -22,3 +22,9 @@ class UsageError(FootprintError):
     """The request itself is wrong: an unknown name, a bad value, a path that does not exist."""
 
     exit_code = Exit.USAGE
+
+
+class DamageError(FootprintError):
+    """Stored bytes are missing, or are not what was written."""
+
+    exit_code = Exit.NO

@@ -1,6 +1,30 @@
 """Quantities as people read them. MB is 10^6."""
 
+import re
+from datetime import timedelta
+
+from agentfootprint.core.errors import UsageError
+
 _BYTE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
+_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d+)?)\s*([a-z]*)")
+_SIZES = {"": 1, "b": 1, "bytes": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgtp", 1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+# A bare "m" could be minutes or months, so it is neither.
+_SECONDS = {
+    name: seconds
+    for names, seconds in (
+        ("s second seconds", 1),
+        ("min minute minutes", 60),
+        ("h hour hours", 3600),
+        ("d day days", 86_400),
+        ("w week weeks", 7 * 86_400),
+        ("y year years", 365 * 86_400),
+    )
+    for name in names.split()
+}
 
 
 def format_bytes(count: float) -> str:
@@ -21,3 +45,20 @@ def format_ratio(ratio: float | None) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def parse_bytes(text: str | int) -> int:
+    """5MB, 1.5 GiB or 4096."""
+    return round(_parse(text, _SIZES, "a size, such as 500kB, 5MB or 2GiB"))
+
+
+def parse_duration(text: str) -> timedelta:
+    """30d, 12h, 10min or 2 weeks."""
+    return timedelta(seconds=_parse(text, _SECONDS, "a duration, such as 90s, 10min, 12h or 30d"))
+
+
+def _parse(text: str | int, units: dict[str, int], expected: str) -> float:
+    found = _QUANTITY.fullmatch(str(text).strip().lower())
+    if not found or (found[2] not in units and float(found[1])):
+        raise UsageError(f"{text!r} is not {expected}.")
+    return float(found[1]) * units.get(found[2], 0)

@@ -1,7 +1,7 @@
 """The conversations that a store's bytes hold."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from agentfootprint.frameworks.recognise import profiles, recognise
 from agentfootprint.measure import labels
 from agentfootprint.sources.decode.binary import deserialise
 from agentfootprint.sources.decode.json_text import split_embedded
+from agentfootprint.sources.files import Unit, units
 from agentfootprint.sources.in_order import records_in_order
 from agentfootprint.sources.inventory import take_inventory
 from agentfootprint.sources.postgres.address import Address
@@ -35,12 +36,16 @@ class History(Struct, kw_only=True):
 
 
 def read_history(
-    store: StrPath, *, session: str | None = None, step: int | None = None, isolate: bool = True
+    store: StrPath | Tree,
+    *,
+    session: str | None = None,
+    step: int | None = None,
+    isolate: bool = True,
 ) -> History:
     """Rebuild a store's conversations from its bytes alone.
 
     Args:
-        store: A file, a folder or a PostgreSQL URL.
+        store: A file, a folder, a PostgreSQL URL, or what `Archive.snapshot` gives.
         session: Only this conversation or thread.
         step: Only what the model was given for its reply of this number, counting from 1.
         isolate: As for `scan`.
@@ -53,10 +58,10 @@ def read_history(
 
 def _read(store: Tree | Address, session: str | None) -> History:
     if isinstance(store, Address):
-        history = gather([store], Limits())
+        history = gather([], [store], Limits())
     else:
         inventory = take_inventory([store])
-        history = gather(inventory.files, Limits())
+        history = gather(inventory.files, [], Limits())
         history.warnings += [f"Could not read {e.name}: {e.cause}." for e in inventory.unreadable]
     if session is None or not history.conversations:
         return history
@@ -66,10 +71,12 @@ def _read(store: Tree | Address, session: str | None) -> History:
     return replace(history, conversations=chosen, steps=len(list(_replies(chosen))))
 
 
-def gather(stores: Iterable[File | Address], limits: Limits, batches: int | None = None) -> History:
+def gather(
+    files: list[File], servers: list[Address], limits: Limits, batches: int | None = None
+) -> History:
     readers: dict[str, Reader] = {}
     problems: Counter[tuple[str, str]] = Counter()
-    for store in stores:
+    for store in [*units(files), *servers]:
         for tool, entry in _entries(store, limits, batches, problems):
             if tool not in readers:
                 readers[tool] = profiles()[tool].reader(tool) if tool else GeneralReader(tool)
@@ -90,7 +97,7 @@ def gather(stores: Iterable[File | Address], limits: Limits, batches: int | None
 
 
 def _entries(
-    store: File | Address, limits: Limits, batches: int | None, problems: Counter[tuple[str, str]]
+    store: Unit | Address, limits: Limits, batches: int | None, problems: Counter[tuple[str, str]]
 ) -> Iterator[tuple[str, Entry]]:
     origin = None
     for batch in records_in_order(store, limits, batches):

@@ -12,7 +12,7 @@ from agentfootprint.frameworks.history.shapes import parse_message
 from agentfootprint.measure.footprint import Reconstructability
 from agentfootprint.measure.history import gather
 from agentfootprint.measure.settings import Settings
-from agentfootprint.sources.files import file_kind
+from agentfootprint.sources.files import file_kind, units
 from agentfootprint.sources.postgres.address import Address
 from agentfootprint.sources.records import Limits
 from agentfootprint.sources.tree import File
@@ -27,7 +27,7 @@ def assess(
     """Verified where requests were recorded, and otherwise estimated from a sample."""
     kept = [file for file in files if file.size]
     if requests is not None and not settings.quick:
-        conversations = gather([*kept, *servers], settings.limits).conversations
+        conversations = gather(kept, servers, settings.limits).conversations
         verdict = _verify(conversations, requests, keeps_bytes=bool(kept or servers))
         if verdict.calls:
             return verdict
@@ -35,11 +35,13 @@ def assess(
         return Reconstructability(0)
     if settings.quick:
         return Reconstructability()
-    largest = heapq.nlargest(_SAMPLED_FILES, kept, key=lambda file: file.size)
-    sample = [file for file in kept if file in largest and _is_cheap(file, settings.limits)]
-    conversations = gather([*sample, *servers], settings.limits, batches=1).conversations
+    largest = heapq.nlargest(_SAMPLED_FILES, units(kept), key=lambda unit: unit.size)
+    cheap = [unit for unit in largest if _is_cheap(unit.file, settings.limits)]
+    chosen = {file.address for unit in cheap for file in (unit.file, *unit.sidecars)}
+    sample = [file for file in kept if file.address in chosen]
+    conversations = gather(sample, servers, settings.limits, batches=1).conversations
     if not conversations:
-        return Reconstructability(1 if len(sample) == len(largest) else None)
+        return Reconstructability(1 if len(cheap) == len(largest) else None)
     return Reconstructability(3 if all(map(_looks_whole, conversations)) else 2)
 
 

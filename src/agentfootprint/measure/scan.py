@@ -28,7 +28,7 @@ DEFAULT_BY: tuple[Dimension, ...] = ("file", "table")
 
 
 def scan(
-    paths: StrPath | Iterable[StrPath],
+    paths: StrPath | Tree | Iterable[StrPath | Tree],
     *,
     inputs: StrPath | None = None,
     baseline: Baseline | None = None,
@@ -47,7 +47,7 @@ def scan(
     """Measure stores, and say why they are big. Nothing is changed, executed or sent anywhere.
 
     Args:
-        paths: Files, folders and PostgreSQL URLs.
+        paths: Files, folders, PostgreSQL URLs, and what `Archive.snapshot` gives.
         inputs: The files that the agent was given, for echo.
         baseline: From `take_baseline`, to count only what is new or changed since.
         artifacts: Files or folders that the task delivered. All the rest is residue.
@@ -63,7 +63,7 @@ def scan(
         executor: Where to read, in place of new worker processes.
         progress: Called with the bytes read so far and the bytes to read.
     """
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    given = [paths] if isinstance(paths, str | os.PathLike | Tree) else list(paths)
     if not given:
         raise UsageError("Name at least one path to scan.")
     settings = Settings(

@@ -18,6 +18,7 @@ from agentfootprint.sources.files import Unit, file_kind, read_file
 from agentfootprint.sources.records import Batch
 from agentfootprint.sources.special_files import is_credential
 from agentfootprint.sources.sqlite import connect, rows
+from agentfootprint.sources.sqlite.in_tree import open_database
 from agentfootprint.sources.streams import HEAD, UNPACKED_KINDS
 from agentfootprint.sources.tree import SIDECARS, File
 
@@ -97,12 +98,13 @@ class WholeFiles(Struct):
 
     def run(self, tally: Tally, settings: Settings) -> None:
         for unit in self.units:
-            if not self._read(unit.file, tally, settings):
+            if not self._read(unit, tally, settings):
                 for sidecar in unit.sidecars:
-                    self._read(sidecar, tally, settings)
+                    self._read(Unit(sidecar), tally, settings)
 
-    def _read(self, file: File, tally: Tally, settings: Settings) -> bool:
+    def _read(self, unit: Unit, tally: Tally, settings: Settings) -> bool:
         """Whether it was a database, which speaks for its sidecars."""
+        file = unit.file
         if is_credential(file.name):
             tally.add_gap(GapKey("credential", "never read", file.name), file.size)
             return False
@@ -110,14 +112,14 @@ class WholeFiles(Struct):
         with _reading(file, tally):
             _note_holes(file, tally)
             kind = file_kind(file, settings.limits)
-            meter, path = _meter(file, tally, settings), file.tree.local_path(file)
-            if kind == "sqlite" and path:
-                with connect.snapshot(path) as db:
+            meter = _meter(file, tally, settings)
+            if kind == "sqlite":
+                with open_database(unit) as db:
                     if not settings.quick:
                         meter.measure(rows.read_rows(db, settings.limits))
                     _note_tables(db, file, tally, settings)
             elif not settings.quick:
-                as_stored = kind in (*UNPACKED_KINDS, "sqlite")
+                as_stored = kind in UNPACKED_KINDS
                 meter.measure(read_file(file, kind, settings.limits), as_stored=as_stored)
                 if not as_stored:
                     with file.tree.open(file) as stream:

@@ -16,9 +16,17 @@ def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
     if console.is_terminal:
         from rich.progress import Progress
 
-        with Progress(console=console, transient=True, refresh_per_second=4) as bar:
-            task = bar.add_task(label, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar = Progress(console=console, transient=True, refresh_per_second=4)
+        task = bar.add_task(label)
+
+        def draw(done: int, total: int) -> None:
+            bar.start()  # Not before there is progress, or it would draw over a password prompt.
+            bar.update(task, completed=done, total=total)
+
+        try:
+            yield draw
+        finally:
+            bar.stop()
         return
     due = time.monotonic() + _QUIET_SECONDS
 

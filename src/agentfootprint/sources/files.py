@@ -18,6 +18,10 @@ class Unit(Struct, frozen=True):
     sidecars: tuple[File, ...] = ()
 
     @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
     def size(self) -> int:
         return self.file.size + sum(sidecar.size for sidecar in self.sidecars)
 

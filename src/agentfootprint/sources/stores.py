@@ -12,11 +12,13 @@ from agentfootprint.sources.tree import Folder, StrPath, Tree
 _CONNECTION = re.compile(r"[A-Za-z][\w+.-]+://|(.*\s)?password\s*=")
 
 
-def open_stores(given: Sequence[StrPath]) -> dict[str, Tree | Address]:
+def open_stores(given: Sequence[StrPath | Tree]) -> dict[str, Tree | Address]:
     """By a name that is safe to print."""
     stores: dict[str, Tree | Address] = {}
-    for store in (os.fspath(path) for path in given):
-        if is_postgres_url(store):
+    for store in (path if isinstance(path, Tree) else os.fspath(path) for path in given):
+        if isinstance(store, Tree):
+            stores[valid_text(store)] = store
+        elif is_postgres_url(store):
             address = parse_address(store)
             stores[address.name] = address
         elif _CONNECTION.match(store):  # Not repeated in the message: it may hold a password.

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -35,6 +35,7 @@ class Unreadable(Struct, frozen=True):
     cause: str
 
 
+@runtime_checkable
 class Tree(Protocol):
     """Trees are sent to worker processes, so they must pickle."""
 

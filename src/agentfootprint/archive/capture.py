@@ -1,0 +1,116 @@
+"""One unit of files into segments: byte for byte if it holds still."""
+
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import apsw
+
+from agentfootprint.archive import paging
+from agentfootprint.archive.chunk_writer import ChunkWriter
+from agentfootprint.archive.logical_copy import copy_logically
+from agentfootprint.archive.results import Meter
+from agentfootprint.archive.segments import write_segment
+from agentfootprint.archive.snapshot import SEGMENT_BYTES, Entry, Segment
+from agentfootprint.archive.survey import Source, look_at, newest, state
+
+_CLOCK_TICK = 0.05  # Two writes within one tick leave the same time on a file.
+
+
+class UnreadableError(Exception):
+    """A source's fault, which skips it. A failure to store ends the whole run instead."""
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnreadableError(error.strerror) from None
+
+
+class Capturer:
+    def __init__(self, writer: ChunkWriter, meter: Meter) -> None:
+        self._writer, self._meter = writer, meter
+        self._linked: dict[tuple[int, ...], bytes] = {}
+
+    def capture(self, main: Source) -> tuple[list[Entry], list[Source]]:
+        """The entries, and the unit as it was when they were read."""
+        with _reading():
+            unit = look_at(main.path, main.name)
+            with main.path.open("rb") as file:
+                page_size = paging.page_size(file.read(100))
+        if page_size and abs(time.time() - newest(unit)) < _CLOCK_TICK:
+            time.sleep(_CLOCK_TICK)
+        entries: list[Entry] = []
+        try:
+            if not page_size or _is_still(unit):
+                entries = [self._file(s, page_size * (s is unit[0])) for s in unit]
+        except UnreadableError:
+            if not page_size or _is_still(unit):  # Or else a sidecar has just gone.
+                raise
+        if entries and _is_still(unit):
+            for source, entry in zip(unit, entries, strict=True):
+                if source.status.st_nlink > 1:
+                    self._linked.setdefault(_identity(source), entry.path)
+        elif page_size:
+            entries = [self._database(unit[0], page_size)]
+        else:
+            for entry in entries:
+                entry.capture = "changing"
+        return entries, unit
+
+    def _file(self, source: Source, page_size: int) -> Entry:
+        entry, status = _entry(source), source.status
+        if first := self._linked.get(_identity(source)):
+            entry.kind, entry.target = "hardlink", first
+            return entry
+        segments: list[Segment] = []
+        for data in _read(source):
+            segments.append(self._store(data, len(segments), page_size))
+            entry.size += len(data)
+        entry.segments = tuple(segments)
+        entry.sparse = getattr(status, "st_blocks", status.st_size) * 512 < status.st_size
+        return entry
+
+    def _database(self, source: Source, page_size: int) -> Entry:
+        entry = _entry(source)
+        entry.capture = "logical"
+        try:
+            entry.size, entry.segments = copy_logically(
+                source.path, lambda data, index: self._store(data, index, page_size)
+            )
+        except apsw.Error as error:
+            raise UnreadableError(error) from None
+        return entry
+
+    def _store(self, data: bytes, index: int, page_size: int) -> Segment:
+        self._meter.advance(len(data))
+        return write_segment(self._writer, data, index, page_size)
+
+
+def _entry(source: Source) -> Entry:
+    status = source.status
+    return Entry(source.name, "file", stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+
+
+def _identity(source: Source) -> tuple[int, ...]:
+    status = source.status
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _read(source: Source) -> Iterator[bytes]:
+    """No further than the size that it had, or a growing log would never end."""
+    left = source.status.st_size
+    with _reading(), source.path.open("rb") as file:
+        while left and (data := file.read(min(left, SEGMENT_BYTES))):
+            left = left - len(data) if len(data) == SEGMENT_BYTES else 0
+            yield data
+
+
+def _is_still(unit: list[Source]) -> bool:
+    try:
+        return state(look_at(unit[0].path, unit[0].name)) == state(unit)
+    except OSError:
+        return False

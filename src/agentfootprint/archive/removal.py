@@ -1,0 +1,84 @@
+"""Removing sources: the one step that could lose data, so every doubt keeps the file."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+import psutil
+
+from agentfootprint.archive.packs import Packs
+from agentfootprint.archive.results import Added, Meter, Note
+from agentfootprint.archive.segments import read_file
+from agentfootprint.archive.snapshot import Entry
+from agentfootprint.archive.survey import Source, look_at, newest, state
+from agentfootprint.core.errors import DamageError
+
+_FRESH_SECONDS = 2
+
+
+class OpenFiles:
+    """The files that processes have open, as far as this user may see."""
+
+    def __init__(self) -> None:
+        self._paths: set[str] = set()
+        self._listed = float("-inf")
+
+    def __contains__(self, path: Path) -> bool:
+        if time.monotonic() - self._listed > _FRESH_SECONDS:
+            self._paths = open_in(psutil.process_iter())
+            self._listed = time.monotonic()
+        return str(path) in self._paths
+
+
+def open_in(processes: Iterable[psutil.Process]) -> set[str]:
+    paths = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            paths |= {file.path for file in process.open_files()}
+    return paths
+
+
+def reason_to_keep(unit: list[Source], quiet_for: timedelta, open_files: OpenFiles) -> str | None:
+    if time.time() - newest(unit) < quiet_for.total_seconds():
+        return "it was written recently"
+    return "it is open" if any(source.path in open_files for source in unit) else None
+
+
+def remove_sources(
+    units: list[list[Source]], entries: list[Entry], packs: Packs, meter: Meter, added: Added
+) -> None:
+    """`entries` and `packs` must be freshly read from the repository."""
+    by_path, open_files = {entry.path: entry for entry in entries}, OpenFiles()
+    for unit in units:
+        try:
+            for source in unit:
+                entry = by_path[source.name]
+                for data in read_file(packs, by_path.get(entry.target, entry)):
+                    meter.advance(len(data))
+            if any(source.path in open_files for source in unit):
+                added.kept.append(Note(unit[0].shown, "it is open"))
+            elif not _is_unchanged(unit):
+                added.kept.append(Note(unit[0].shown, "it changed after it was read"))
+            else:
+                # The database first: one left without its log would look whole, and not be.
+                for source in unit:
+                    source.path.unlink()
+                    added.removed.append(source.shown)
+                    added.removed_bytes += by_path[source.name].size
+        except DamageError as error:
+            added.warnings.append(
+                f"{unit[0].shown} was kept, as its copy does not read back: {error}."
+            )
+        except OSError as error:
+            added.warnings.append(f"Could not remove {unit[0].shown}: {error.strerror}.")
+
+
+def _is_unchanged(unit: list[Source]) -> bool:
+    now = look_at(unit[0].path, unit[0].name)
+    # A program can set mtime back, but not ctime. Removing another link changes ctime too.
+    return state(now) == state(unit) and all(
+        old.status.st_nlink > 1 or old.status.st_ctime_ns == new.status.st_ctime_ns
+        for old, new in zip(unit, now, strict=True)
+    )

@@ -1,0 +1,138 @@
+"""A repository: its configuration, its key and its snapshots."""
+
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from blake3 import blake3
+
+from agentfootprint.archive.backends import TEMPORARY, Backend
+from agentfootprint.archive.compression import compress, decompress
+from agentfootprint.archive.sealing import Seal, WrappedKey
+from agentfootprint.archive.snapshot import Snapshot
+from agentfootprint.core.errors import DamageError, FootprintError, UsageError
+
+VERSION = 1
+_FORMAT = "agentfootprint-archive"
+_FOLDERS = {"packs", "snapshots", "leases"}
+_SNAPSHOT = re.compile(r"snapshots/([0-9a-f]{16})")
+_LARGEST_LISTING = 1 << 32
+_LISTING_LEVEL = 12
+
+
+class PasswordError(FootprintError):
+    """The password is missing or wrong, or the repository takes none."""
+
+
+class _Versioned(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Config(_Versioned):
+    key: WrappedKey | None
+
+
+class Repository:
+    def __init__(self, backend: Backend, seal: Seal) -> None:
+        self.backend, self.seal = backend, seal
+
+    @classmethod
+    def open(
+        cls,
+        backend: Backend,
+        password: str | None,
+        ask: Callable[[], str] | None = None,
+        *,
+        create: bool = False,
+    ) -> "Repository":
+        if password == "":
+            raise UsageError("The password is empty.")
+        key = _load_config(backend, password, create).key
+        if key is None:
+            if password is not None:  # Or whoever swapped the config would be sent plain text.
+                raise PasswordError(
+                    f"{backend.location} is not encrypted, yet a password was given."
+                )
+            return cls(backend, Seal())
+        if password is None:
+            if ask is None:
+                raise PasswordError(
+                    f"{backend.location} is encrypted. Give its password with --password-file "
+                    "or AGENTFOOTPRINT_PASSWORD."
+                )
+            password = ask()
+        try:
+            return cls(backend, key.unwrap(password))
+        except DamageError:  # The config's own checksum has ruled damage out.
+            raise PasswordError(f"Wrong password for {backend.location}.") from None
+
+    def read(self, name: str, length: int | None = None) -> bytes:
+        try:
+            return self.backend.get(name, length)
+        except FileNotFoundError:
+            raise DamageError(f"{name} is missing") from None
+
+    def snapshot_ids(self) -> list[str]:
+        names = map(_SNAPSHOT.fullmatch, self.backend.list("snapshots"))
+        return sorted(name[1] for name in names if name)
+
+    def load(self, snapshot_id: str) -> Snapshot:
+        name = f"snapshots/{snapshot_id}"
+        data = self.seal.open(name, self.read(name))
+        size = min(int.from_bytes(data[:8], "little"), _LARGEST_LISTING)
+        try:
+            return msgspec.msgpack.decode(decompress(data[8:], size, name), type=Snapshot)
+        except msgspec.DecodeError:
+            raise DamageError(f"{name} is damaged") from None
+
+    def commit(self, snapshot: Snapshot) -> str:
+        snapshot_id, listing = secrets.token_hex(8), msgspec.msgpack.encode(snapshot)
+        name = f"snapshots/{snapshot_id}"
+        data = len(listing).to_bytes(8, "little") + compress(listing, _LISTING_LEVEL)
+        self.backend.put(name, self.seal.seal(name, data))
+        return snapshot_id
+
+    def resolve(self, wanted: str) -> str:
+        """`latest`, an id, or the start of one."""
+        ids = self.snapshot_ids()
+        if wanted == "latest" and ids:
+            return max(ids, key=lambda found: self.load(found).time_ns)
+        matching = [found for found in ids if wanted and found.startswith(wanted.lower())]
+        if len(matching) != 1:
+            problem = "Several snapshots match" if matching else "No snapshot matches"
+            raise UsageError(f"{problem} {wanted!r}. `agentfootprint archive list` shows them.")
+        return matching[0]
+
+    def size(self) -> int:
+        folders = (self.backend.list(folder) for folder in ("packs", "snapshots"))
+        return len(self.read("config")) + sum(sum(sizes.values()) for sizes in folders)
+
+
+def _load_config(backend: Backend, password: str | None, create: bool) -> _Config:
+    present = set(backend.list("")) - {TEMPORARY, "lost+found"}
+    if "config" not in present:
+        if present & {"packs", "snapshots"} and present <= _FOLDERS:
+            raise DamageError(f"{backend.location} has lost its config file.")
+        if not create:
+            raise UsageError(f"There is no archive at {backend.location}.")
+        if present:
+            raise UsageError(f"{backend.location} is neither an archive nor empty.")
+        key = None if password is None else WrappedKey.new(password)
+        line = msgspec.json.encode(_Config(_FORMAT, VERSION, key))
+        with suppress(FileExistsError):  # Another writer was first: use its key.
+            backend.put("config", line + b"\n" + blake3(line).hexdigest().encode())
+    line, _, checksum = backend.get("config", 4096).partition(b"\n")
+    try:
+        if checksum != blake3(line).hexdigest().encode():
+            raise msgspec.DecodeError("its checksum does not match")
+        if (version := msgspec.json.decode(line, type=_Versioned).version) != VERSION:
+            raise FootprintError(
+                f"{backend.location} has format version {version}, and this release reads only "
+                f"version {VERSION}. Upgrade AgentFootprint."
+            )
+        return msgspec.json.decode(line, type=_Config)
+    except msgspec.DecodeError as error:
+        raise DamageError(f"The config of {backend.location} is damaged: {error}.") from None

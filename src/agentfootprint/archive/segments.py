@@ -1,0 +1,60 @@
+"""A segment of a file to a recipe and chunks, and back."""
+
+from collections.abc import Iterator
+
+import msgspec
+from blake3 import blake3
+
+from agentfootprint.archive import paging
+from agentfootprint.archive.chunk_writer import ChunkWriter
+from agentfootprint.archive.packs import Packs
+from agentfootprint.archive.snapshot import SEGMENT_BYTES, Entry, Run, Segment
+from agentfootprint.core.errors import DamageError
+
+
+class Recipe(msgspec.Struct, array_like=True):
+    runs: tuple[Run, ...]
+    page_size: int
+    chains: list[paging.Chain]
+
+
+def write_segment(writer: ChunkWriter, data: bytes, index: int, page_size: int) -> Segment:
+    stored, chains = data, list[paging.Chain]()
+    if page_size:
+        offset = index * SEGMENT_BYTES
+        stored, chains = paging.split(data, page_size, offset)
+        if paging.join(stored, page_size, offset, chains) != data:
+            stored, chains = data, []
+    recipe = Recipe(writer.write(stored, "data"), page_size, chains)
+    return Segment(blake3(data).digest(), writer.write(msgspec.msgpack.encode(recipe), "recipes"))
+
+
+def read_recipe(packs: Packs, segment: Segment) -> Recipe:
+    try:
+        recipe = msgspec.msgpack.decode(packs.join(segment.recipe, SEGMENT_BYTES), type=Recipe)
+    except msgspec.DecodeError:
+        raise DamageError("a recipe is damaged") from None
+    pages = sum(abs(count) for _, count, _ in recipe.chains)
+    if pages and not (recipe.page_size >= 512 and pages * recipe.page_size <= SEGMENT_BYTES):
+        raise DamageError("a recipe is damaged")
+    return recipe
+
+
+def read_segment(packs: Packs, entry: Entry, index: int) -> bytes:
+    """The right bytes, or DamageError."""
+    if len(entry.segments) != -(-entry.size // SEGMENT_BYTES):
+        raise DamageError("the listing is inconsistent")
+    segment, offset = entry.segments[index], index * SEGMENT_BYTES
+    recipe = read_recipe(packs, segment)
+    stored = packs.join(recipe.runs, SEGMENT_BYTES)
+    data = paging.join(stored, recipe.page_size, offset, recipe.chains)
+    if blake3(data).digest() != segment.hash or len(data) != min(
+        SEGMENT_BYTES, entry.size - offset
+    ):
+        raise DamageError("its bytes do not match their hash")
+    return data
+
+
+def read_file(packs: Packs, entry: Entry) -> Iterator[bytes]:
+    for index in range(-(-entry.size // SEGMENT_BYTES)):
+        yield read_segment(packs, entry, index)

@@ -1,0 +1,186 @@
+"""`agentfootprint archive`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from agentfootprint.cli.passwords import PasswordFile, open_archive
+from agentfootprint.core.errors import Exit
+from agentfootprint.core.units import parse_bytes, parse_duration
+
+if TYPE_CHECKING:
+    from agentfootprint.archive.results import Result
+
+archive = App(name="archive", help="Keep stores byte for byte, in a fraction of the space.")
+
+Repo = Annotated[str, Parameter(help="A folder, or an s3://, az:// or gs:// address.")]
+Json = Annotated[bool, Parameter(help="Print one JSON document.")]
+
+
+@archive.command
+def add(
+    repo: Repo,
+    /,
+    *paths: Annotated[Path, Parameter(name="PATH")],
+    level: int = 9,
+    older_than: str | None = None,
+    remove_source: bool = False,
+    quiet_for: str = "5min",
+    dry_run: bool = False,
+    encrypt: bool = False,
+    password_file: PasswordFile = None,
+    json: Json = False,
+) -> int:
+    """Make a snapshot, creating the repository if need be.
+
+    Parameters
+    ----------
+    paths
+        Files and folders. Each is restored under its last part.
+    level
+        The zstd level, from 1 to 22.
+    older_than
+        Only files last written longer ago than this, such as 30d.
+    remove_source
+        Delete each file once its copy has been read back.
+    quiet_for
+        Remove no file that was written within this time.
+    dry_run
+        Say what would be archived and removed, and do neither.
+    encrypt
+        Ask for a password, if none is given, and encrypt a new repository with it.
+    """
+    from agentfootprint.report.progress import show_progress
+
+    opened = open_archive(repo, password_file, encrypt=encrypt)
+    with show_progress("Archiving") as progress:
+        added = opened.add(
+            paths,
+            level=level,
+            older_than=None if older_than is None else parse_duration(older_than),
+            remove_source=remove_source,
+            quiet_for=parse_duration(quiet_for),
+            dry_run=dry_run,
+            progress=progress,
+        )
+    _show(added, json, added.warnings)
+    return Exit.PARTIAL if added.warnings else Exit.DONE
+
+
+@archive.command
+def restore(
+    repo: Repo,
+    snapshot: str,
+    /,
+    *paths: Annotated[Path, Parameter(name="PATH")],
+    to: Path,
+    overwrite: bool = False,
+    password_file: PasswordFile = None,
+    json: Json = False,
+) -> int:
+    """Restore a snapshot, or some of its paths.
+
+    Parameters
+    ----------
+    snapshot
+        An id, the start of one, or latest.
+    paths
+        Paths within the snapshot, such as store/log.jsonl.
+    to
+        The folder to restore into.
+    overwrite
+        Replace files that exist.
+    """
+    from agentfootprint.report.progress import show_progress
+
+    opened = open_archive(repo, password_file)
+    with show_progress("Restoring") as progress:
+        restored = opened.restore(snapshot, to, paths, overwrite=overwrite, progress=progress)
+    _show(restored, json)
+    return Exit.NO if restored.damaged else Exit.DONE
+
+
+@archive.command(name="list")
+def list_snapshots(repo: Repo, /, *, password_file: PasswordFile = None, json: Json = False) -> int:
+    """List the snapshots."""
+    listing = open_archive(repo, password_file).list()
+    _show(listing, json, listing.warnings)
+    return Exit.PARTIAL if listing.warnings else Exit.DONE
+
+
+@archive.command
+def verify(repo: Repo, /, *, password_file: PasswordFile = None, json: Json = False) -> int:
+    """Read everything back, and name the files that any damage affects."""
+    from agentfootprint.report.progress import show_progress
+
+    opened = open_archive(repo, password_file)
+    with show_progress("Verifying") as progress:
+        verified = opened.verify(progress=progress)
+    _show(verified, json)
+    return Exit.DONE if verified.ok else Exit.NO
+
+
+@archive.command
+def forget(
+    repo: Repo,
+    /,
+    *snapshots: Annotated[str, Parameter(name="SNAPSHOT")],
+    keep_last: int | None = None,
+    keep_within: str | None = None,
+    keep_size: str | None = None,
+    forget_only_copies: bool = False,
+    dry_run: bool = False,
+    password_file: PasswordFile = None,
+    json: Json = False,
+) -> int:
+    """Drop the named snapshots, or those that no rule keeps.
+
+    Parameters
+    ----------
+    snapshots
+        Ids. A named snapshot is dropped even if it is the only copy of its files.
+    keep_last
+        Keep this many of the newest, for each set of sources.
+    keep_within
+        Keep those made within this time, such as 90d.
+    keep_size
+        Keep the newest that together fit in this size, such as 10GB.
+    forget_only_copies
+        Let the rules drop snapshots whose sources were removed, which loses those files for good.
+    dry_run
+        Say what would be dropped.
+    """
+    forgotten = open_archive(repo, password_file).forget(
+        snapshots,
+        keep_last=keep_last,
+        keep_within=None if keep_within is None else parse_duration(keep_within),
+        keep_bytes=None if keep_size is None else parse_bytes(keep_size),
+        forget_only_copies=forget_only_copies,
+        dry_run=dry_run,
+    )
+    _show(forgotten, json)
+    return Exit.DONE
+
+
+@archive.command
+def prune(repo: Repo, /, *, password_file: PasswordFile = None, json: Json = False) -> int:
+    """Delete the content that no snapshot needs."""
+    from agentfootprint.report.progress import show_progress
+
+    opened = open_archive(repo, password_file)
+    with show_progress("Pruning") as progress:
+        pruned = opened.prune(progress=progress)
+    _show(pruned, json)
+    return Exit.DONE
+
+
+def _show(result: "Result", json: bool, warnings: list[str] | None = None) -> None:
+    from agentfootprint.report.archive_terminal import describe
+    from agentfootprint.report.terminal import print_json, print_warnings, printable
+
+    if json:
+        print_json(result)
+    else:
+        print("\n".join(map(printable, describe(result))))
+    print_warnings(warnings or [])
