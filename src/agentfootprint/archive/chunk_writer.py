@@ -3,6 +3,7 @@
 import secrets
 from collections import deque
 from concurrent.futures import Executor, Future
+from functools import partial
 
 import numpy as np
 from blake3 import blake3
@@ -56,8 +57,9 @@ class ChunkWriter:
     def write(self, data: bytes, shelf: str) -> tuple[Run, ...]:
         """New chunks of different shelves never share a pack."""
         key, recent = self._repository.seal.id_key, self._index.recent
+        hasher = partial(blake3, key=key) if key else blake3
         chunks = [chunk.data for chunk in self._chunker.cut(data)]
-        ids = [blake3(chunk, key=key).digest(ID_BYTES) for chunk in chunks]
+        ids = [hasher(chunk).digest(ID_BYTES) for chunk in chunks]
         spans: list[list[int]] = []
         for chunk, chunk_id, place in zip(chunks, ids, self._index.settled(ids), strict=True):
             if place < 0 and (place := recent.get(chunk_id, -1)) < 0:

@@ -76,7 +76,8 @@ def gather(
 ) -> History:
     readers: dict[str, Reader] = {}
     problems: Counter[tuple[str, str]] = Counter()
-    for store in [*units(files), *servers]:
+    stores: list[Unit | Address] = [*units(files), *servers]
+    for store in stores:
         for tool, entry in _entries(store, limits, batches, problems):
             if tool not in readers:
                 readers[tool] = profiles()[tool].reader(tool) if tool else GeneralReader(tool)

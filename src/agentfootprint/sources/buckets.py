@@ -25,7 +25,8 @@ def open_bucket(url: str) -> "ObjectStore":
     with bucket_errors(url):
         return from_url(
             url,
-            client_options={"timeout": "10m", "connect_timeout": "5s"},
+            # Plain HTTP is used only where the user's own endpoint setting asks for it.
+            client_options={"timeout": "10m", "connect_timeout": "5s", "allow_http": True},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
         )
 

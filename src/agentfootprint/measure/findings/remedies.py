@@ -3,26 +3,26 @@
 from agentfootprint.frameworks.profile import Remedy
 from agentfootprint.frameworks.recognise import profiles
 
-_COMPRESS = "compress finished sessions together: tar -I 'zstd -19 --long=30' -cf OLD.tar.zst DIR"
-_UNPACK_FIRST = "The tool cannot read a session again until it is unpacked."
+_ARCHIVE = (
+    "archive finished sessions: "
+    "agentfootprint archive add REPO PATH --older-than 30d --remove-source"
+)
+_RESTORE_FIRST = "The tool cannot read a session again until it is restored."
 
 GENERAL = {
     "history-resaved": Remedy(
-        f"Save only the new entries at each step. For what exists, {_COMPRESS}",
+        f"Save only the new entries at each step. For what exists, {_ARCHIVE}",
         "A change to the code that saves; reading then has to join the entries.",
     ),
     "repeated-media": Remedy(
-        f"Keep media in files and store references to them. For what exists, {_COMPRESS}",
-        _UNPACK_FIRST,
+        f"Keep media in files and store references to them. For what exists, {_ARCHIVE}",
+        _RESTORE_FIRST,
     ),
-    "no-retention": Remedy(
-        "Copy old sessions to cheaper storage, check the copy, and then remove them whole.",
-        "The tool can no longer resume or search them.",
-    ),
-    "forked-copies": Remedy(f"Leave the forks as they are, and {_COMPRESS}", _UNPACK_FIRST),
+    "no-retention": Remedy(f"Keep only recent sessions at hand, and {_ARCHIVE}", _RESTORE_FIRST),
+    "forked-copies": Remedy(f"Leave the forks as they are, and {_ARCHIVE}", _RESTORE_FIRST),
     "streaming-updates": Remedy(
-        f"No setting turns this off. Do not delete rows that the tool replays; {_COMPRESS}",
-        _UNPACK_FIRST,
+        f"No setting turns this off. Do not delete rows that the tool replays; {_ARCHIVE}",
+        _RESTORE_FIRST,
     ),
     "free-pages": Remedy(
         "Stop the agent, then run: sqlite3 DATABASE VACUUM",
@@ -50,13 +50,13 @@ GENERAL = {
         "A change to the agent's code; the value must be kept as long as the records are.",
     ),
     "same-value-twice": Remedy(
-        f"See whether a newer release stores it once. For what exists, {_COMPRESS}", _UNPACK_FIRST
+        f"See whether a newer release stores it once. For what exists, {_ARCHIVE}", _RESTORE_FIRST
     ),
     "near-size-limit": Remedy(
         "Move large payloads to files or an object store, and keep references in the record.",
         "A change to the agent's code. It matters only on a back end with such a limit.",
     ),
-    "small-files": Remedy(f"Pack the files: {_COMPRESS}", _UNPACK_FIRST),
+    "small-files": Remedy(f"Pack the files: {_ARCHIVE}", _RESTORE_FIRST),
     "credentials": Remedy(
         "Revoke these keys, and give the agent new ones through its environment.",
         "Whatever else uses the old keys stops working.",
