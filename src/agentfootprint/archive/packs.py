@@ -19,6 +19,7 @@ _NAME = re.compile(r"packs/([0-9a-f]{16})-[0-9a-f]{8}")
 _USUAL_HEADER = 1 << 18
 _LARGEST_BODY = 1 << 28
 _CACHE_BYTES = 100 << 20
+_PACKS_IN_VIEW = 3
 
 
 class Header(msgspec.Struct):
@@ -113,13 +114,16 @@ class Packs:
         by_origin = defaultdict(list)
         for position, (origin, first, count) in enumerate(runs):
             by_origin[origin].append((position, first, first + count))
-        pieces = [b""] * len(runs)
+        pieces: list[bytes | memoryview] = [b""] * len(runs)
         for origin, wanted in by_origin.items():
             header, starts, body = self._cached(origin)
+            lengths, pruned = header.lengths, not header.lengths.all()
+            # A view saves a copy, but keeps its whole pack in memory.
+            source = memoryview(body) if len(by_origin) <= _PACKS_IN_VIEW else body
             for position, first, end in wanted:
-                if not 0 <= first < end < len(starts) or not header.lengths[first:end].all():
+                if not 0 <= first < end < len(starts) or (pruned and not lengths[first:end].all()):
                     raise DamageError(f"packs/{origin} lacks chunks that are needed")
-                pieces[position] = body[starts[first] : starts[end]]
+                pieces[position] = source[starts[first] : starts[end]]
                 if (limit := limit - len(pieces[position])) < 0:
                     raise DamageError("a recipe gives more bytes than it may")
         return b"".join(pieces)
