@@ -24,6 +24,7 @@ class TrialFolder:
         self.corpus = path / "task" / "corpus"
         self.sandbox = Sandbox(path / "sandbox")
         self.answers = path / "answers.json"
+        self.archive = path / "archive"
         self.requests = path / "requests.jsonl"
         self.log = path / "log.txt"
         self.result = path / "result.json"
@@ -36,7 +37,7 @@ class TrialFolder:
 
     def drop_store(self) -> None:
         """All that is large. The result, the answers, the questions and the log stay."""
-        for folder in (self.sandbox.root, self.corpus):
+        for folder in (self.sandbox.root, self.corpus, self.archive):
             if folder.exists():
                 _remove(folder)
         self.requests.unlink(missing_ok=True)

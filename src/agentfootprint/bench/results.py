@@ -6,7 +6,7 @@ import msgspec
 
 from agentfootprint.bench.intervals import Interval
 from agentfootprint.core.errors import FootprintError
-from agentfootprint.measure.footprint import Footprint
+from agentfootprint.measure.footprint import Footprint, Reconstructability
 
 FailureKind = Literal["environment", "crash", "timeout", "answers", "measurement"]
 
@@ -65,6 +65,9 @@ class TrialResult(msgspec.Struct, kw_only=True):
     log: str
     footprint: Footprint | None = None
     """None for a failed trial, whose store is not that of a whole task."""
+    archived_bytes: int | None = None
+    """Every byte of its repository. None without `compact`, without files, or in PostgreSQL."""
+    restored_reconstructability: Reconstructability | None = None
 
     @property
     def label(self) -> str:
@@ -105,6 +108,8 @@ class Summary(msgspec.Struct, kw_only=True):
     residue_over_artifact: float | None
     bytes_per_observed_byte: float | None
     marginal_bytes: list[float] | None
+    archived_bytes: float | None = None
+    restored_reconstructability: int | None = None
 
 
 class Spread(msgspec.Struct):

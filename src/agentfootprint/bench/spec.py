@@ -31,6 +31,7 @@ class Conditions:
     isolation: Isolation = "process"
     postgres: str | None = field(default=None, repr=False)
     drop_stores: bool = False
+    compact: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class TrialSpec:
     @cached_property
     def recipe(self) -> str:
         provider = self.upstream.base_url if self.upstream else None
-        conditions = (self.model, provider, self.conditions.isolation, self.conditions.seed)
+        given = self.conditions
+        conditions = (self.model, provider, given.isolation, given.seed, given.compact)
         return _digest(version("agentfootprint"), self.entrant.digest, self.task, conditions)
 
     def blank_result(self) -> TrialResult:

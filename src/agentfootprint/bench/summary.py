@@ -9,6 +9,7 @@ from agentfootprint.bench.intervals import Interval, interval
 from agentfootprint.bench.results import Exponent, Spread, Summary, TrialResult
 from agentfootprint.bench.suites import PAPER_SPREADS
 from agentfootprint.frameworks.framework import PaperFigures
+from agentfootprint.measure.footprint import Reconstructability
 from agentfootprint.measure.growth import exponent
 
 T = TypeVar("T")
@@ -36,7 +37,6 @@ def summarise(trials: Sequence[TrialResult], papers: Papers) -> list[Summary]:
 def _row(trials: list[TrialResult], paper: PaperFigures | None, resumes: bool | None) -> Summary:
     first, passed = trials[0], [trial for trial in trials if trial.status == "ok"]
     footprints = [trial.footprint for trial in passed if trial.footprint]
-    rebuilt = [f.reconstructability for f in footprints if f.reconstructability.verified]
     marginals = [trial.marginal_bytes for trial in passed if trial.marginal_bytes]
     return Summary(
         framework=first.framework,
@@ -65,7 +65,7 @@ def _row(trials: list[TrialResult], paper: PaperFigures | None, resumes: bool | 
         },
         echo=_mean(f.echo.mean for f in footprints),
         compressibility=_mean(f.compressibility.ratio for f in footprints),
-        reconstructability=min((r.score for r in rebuilt if r.score is not None), default=None),
+        reconstructability=_lowest(f.reconstructability for f in footprints),
         paper_reconstructability=paper.reconstructability if paper else None,
         resumes=resumes,
         paper_resumes=paper.resumes if paper else None,
@@ -76,6 +76,8 @@ def _row(trials: list[TrialResult], paper: PaperFigures | None, resumes: bool | 
             _size(trial) / trial.observed_bytes for trial in passed if trial.observed_bytes
         ),
         marginal_bytes=[fmean(added) for added in zip(*marginals, strict=True)] or None,
+        archived_bytes=_mean(trial.archived_bytes for trial in passed),
+        restored_reconstructability=_lowest(t.restored_reconstructability for t in passed),
     )
 
 
@@ -130,6 +132,10 @@ def _interval(samples: list[tuple[str, float]]) -> Interval | None:
 def _size(trial: TrialResult) -> int:
     assert trial.footprint, "only a failed trial has no footprint"
     return trial.footprint.bytes.total
+
+
+def _lowest(rebuilt: Iterable[Reconstructability | None]) -> int | None:
+    return min((r.score for r in rebuilt if r and r.verified and r.score is not None), default=None)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from agentfootprint.bench.adapter import Adapter, check_answered, read_answers
+from agentfootprint.bench.compact import archive_store, assess_restored, replace_with_restored
 from agentfootprint.bench.earlier import end_survivors, save_result
 from agentfootprint.bench.environments import BuildError, ensure_environment
 from agentfootprint.bench.folders import write_json
@@ -93,6 +94,8 @@ class _Trial:
         self._baseline: Baseline | None = None
         self._answers: dict[str, str] = {}
         self._shared = len(set(spec.task.sessions)) > 1
+        self._resumes = bool(spec.task.sessions) and not self._shared
+        self._compact = spec.conditions.compact and len(stores) == 1  # A server has no files.
 
     def play(self, adapter: Adapter, variables: dict[str, str]) -> None:
         spec, task, folder, result = self._spec, self._task, self._folder, self._result
@@ -115,6 +118,8 @@ class _Trial:
                 self._baseline = take_baseline([folder.sandbox.root], executor=InlineExecutor())
                 totals = [0]
                 for sitting, setting in zip(task.sittings, settings, strict=True):
+                    if self._compact and self._resumes and self._answers:
+                        replace_with_restored(folder, self._baseline)
                     part = replace(task, questions=sitting.questions)
                     part.write_questions(folder.task)
                     started = time.monotonic()
@@ -138,10 +143,17 @@ class _Trial:
 
     def judge(self) -> None:
         task, result = self._task, self._result
-        result.footprint = self._measure(find_artifacts(task, self._folder.sandbox).values())
+        artifacts = find_artifacts(task, self._folder.sandbox).values()
+        requests = self._folder.requests if result.model_calls else None
+        footprint = self._measure(artifacts, requests)
+        if self._compact:
+            result.archived_bytes = archive_store(self._folder, self._baseline)
+        if result.archived_bytes is not None:
+            result.restored_reconstructability = assess_restored(self._folder, artifacts, requests)
+        result.footprint = footprint
         if task.observed_bytes:
             result.observed_bytes = task.observed_bytes * len(task.sittings)
-        if task.sessions and not self._shared:
+        if self._resumes:
             result.resumed = str(task.questions[-1].qid) not in result.mistakes
 
     def _grade(self) -> None:
@@ -153,13 +165,13 @@ class _Trial:
         sizes = scan(self._stores, baseline=self._baseline, quick=True, jobs=1, isolate=False)
         return sizes.bytes.total
 
-    def _measure(self, artifacts: Iterable[Path]) -> Footprint:
+    def _measure(self, artifacts: Iterable[Path], requests: Path | None) -> Footprint:
         footprint = scan(
             self._stores,
             inputs=self._folder.corpus if self._task.corpus else None,
             baseline=self._baseline,
             artifacts=artifacts,
-            requests=self._folder.requests if self._result.model_calls else None,
+            requests=requests,
             level=PAPER_ZSTD_LEVEL,
             jobs=1,  # The trials already have a core each.
             isolate=False,

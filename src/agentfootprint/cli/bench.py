@@ -31,6 +31,7 @@ def bench(
     sandbox: Literal["process", "bubblewrap", "container"] = "process",
     postgres: str | None = None,
     out: Path = Path("footprint-results"),
+    compact: bool = False,
     drop_stores: bool = False,
     rerun: bool = False,
     timeout: Annotated[float, _POSITIVE] = 600,
@@ -79,6 +80,8 @@ def bench(
         The URL of a server for variants that store in PostgreSQL. By default, one is started.
     out
         The folder for results, stores and logs.
+    compact
+        Also archive each store, and check reconstructability and resume after a restore.
     drop_stores
         Delete each store, and its recorded requests, once it is measured.
     rerun
@@ -112,6 +115,7 @@ def bench(
             isolation=sandbox,
             postgres=postgres,
             drop_stores=drop_stores,
+            compact=compact,
         ),
         suites=suite or [],
         task_folders=task_dir or [],

@@ -41,6 +41,12 @@ def _margin(row: Summary) -> str:
     return f"±{format_bytes((high - low) / 2)}"
 
 
+def _saving(row: Summary) -> str:
+    if row.bytes is None or not row.archived_bytes:
+        return UNKNOWN
+    return format_ratio(row.bytes / row.archived_bytes)
+
+
 def _marginal(pick: Callable[[list[float]], float]) -> Callable[[Summary], str]:
     return lambda row: _bytes(pick(row.marginal_bytes) if row.marginal_bytes else None)
 
@@ -69,6 +75,11 @@ SUITE_COLUMNS: list[Column[Summary]] = [
     ("Added by\nfirst", _marginal(lambda added: added[0])),
     ("\nlast", _marginal(lambda added: added[-1])),
     ("\nmean", _marginal(fmean)),
+]
+ARCHIVE_COLUMNS: list[Column[Summary]] = [
+    ("Archived", lambda row: _bytes(row.archived_bytes)),
+    ("Retained over\narchived", _saving),
+    ("R after\na restore", lambda row: _number(row.restored_reconstructability, "d")),
 ]
 STORAGE_COLUMNS: list[Column[Summary]] = [
     ("Retained in\nthe paper", lambda row: _bytes(row.paper_bytes)),

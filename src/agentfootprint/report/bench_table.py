@@ -13,6 +13,7 @@ from agentfootprint.bench.results import BenchResult, Exponent, Spread, Summary
 from agentfootprint.bench.summary import group
 from agentfootprint.core.units import format_ratio, plural
 from agentfootprint.report.bench_columns import (
+    ARCHIVE_COLUMNS,
     CHANNEL_COLUMNS,
     GROWTH_COLUMNS,
     MAIN_COLUMNS,
@@ -66,7 +67,7 @@ def _print_case(
     named = {row.framework: row for row in ordered}
     # Several tables, so that each fits 80 columns.
     details = (STORAGE_COLUMNS, CHANNEL_COLUMNS) if detailed else ()
-    for columns in (MAIN_COLUMNS, SUITE_COLUMNS, *details):
+    for columns in (MAIN_COLUMNS, SUITE_COLUMNS, ARCHIVE_COLUMNS, *details):
         _print_table(console, named, columns)
     if spread:
         ratio = format_ratio(spread.ratio)

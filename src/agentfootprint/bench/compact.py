@@ -1,0 +1,73 @@
+"""A trial's retained files, through the archive and back."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agentfootprint.archive.api import Archive
+from agentfootprint.bench.folders import TrialFolder
+from agentfootprint.bench.results import TrialFailedError
+from agentfootprint.measure.footprint import Reconstructability
+from agentfootprint.measure.scan import scan
+from agentfootprint.sources.baseline import Baseline
+from agentfootprint.sources.inventory import take_inventory
+from agentfootprint.sources.tree import SIDECARS, Folder
+
+LEVEL = 19
+
+
+def archive_store(folder: TrialFolder, baseline: Baseline | None) -> int | None:
+    """Every byte of the trial's repository, or None if no file was retained."""
+    files = _retained(folder, baseline)
+    return _add(folder, files, folder.archive).list().stored_bytes if files else None
+
+
+def assess_restored(
+    folder: TrialFolder, artifacts: Iterable[Path], requests: Path | None
+) -> Reconstructability:
+    with TemporaryDirectory(dir=folder.path) as scratch:
+        _restore(Archive(folder.archive), Path(scratch))
+        root = Path(scratch, folder.sandbox.root.name)
+        moved = [root / path.relative_to(folder.sandbox.root) for path in artifacts]
+        found = scan(root, artifacts=moved, requests=requests, jobs=1, isolate=False)
+    return found.reconstructability
+
+
+def replace_with_restored(folder: TrialFolder, baseline: Baseline | None) -> None:
+    """Its repository is a passing one, so that the trial's holds the final store alone."""
+    if not (files := _retained(folder, baseline)):
+        return
+    with TemporaryDirectory(dir=folder.path) as scratch:
+        archive = _add(folder, files, Path(scratch, "archive"))
+        for path in files:
+            path.unlink()
+        _restore(archive, folder.path)
+
+
+def _retained(folder: TrialFolder, baseline: Baseline | None) -> list[Path]:
+    inventory = take_inventory([Folder(folder.sandbox.root)], baseline)
+    for entry in inventory.unreadable:
+        raise TrialFailedError("measurement", f"Cannot archive {entry.name}: {entry.cause}.")
+    # A database is restored only together with its sidecars, changed or not.
+    paths = {Path(file.address + end) for file in inventory.files for end in ("", *SIDECARS)}
+    return sorted(paths.intersection(folder.sandbox.root.resolve().rglob("*")))
+
+
+def _add(folder: TrialFolder, files: list[Path], repository: Path) -> Archive:
+    """The archive takes whole folders, so the chosen files are copied to one of their own."""
+    archive, root = Archive(repository), folder.sandbox.root
+    with TemporaryDirectory(dir=folder.path) as scratch:
+        chosen = Path(scratch, root.name)
+        for path in files:
+            copy = chosen / path.relative_to(root.resolve())
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy, follow_symlinks=False)
+        for warning in archive.add(chosen, level=LEVEL).warnings:
+            raise TrialFailedError("measurement", f"Its store was archived in part. {warning}")
+    return archive
+
+
+def _restore(archive: Archive, to: Path) -> None:
+    for note in archive.restore("latest", to).damaged:
+        raise TrialFailedError("measurement", f"Cannot restore {note.path}: {note.reason}.")
