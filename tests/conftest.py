@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 from hypothesis import settings
@@ -68,3 +69,21 @@ def postgres(postgres_server):
     from postgres_server import new_database
 
     return new_database(postgres_server)
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """The address of an S3 server on loopback that holds `bucket`. AWS_* variables point at it."""
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    urlopen(Request(f"{endpoint}/bucket", method="PUT")).close()
+    with pytest.MonkeyPatch.context() as patch:
+        # With keys given, the client looks for no other source of credentials.
+        settings = {"ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b", "REGION": "us-east-1"}
+        for name, value in (settings | {"ENDPOINT_URL": endpoint}).items():
+            patch.setenv(f"AWS_{name}", value)
+        yield endpoint
+    server.stop()

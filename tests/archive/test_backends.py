@@ -1,29 +1,12 @@
 """One suite for every backend."""
 
 import uuid
-from urllib.request import Request, urlopen
 
 import pytest
 from archive_support import make_store, noise, restored
-from moto.server import ThreadedMotoServer
 
 from agentfootprint import Archive, FootprintError, scan
 from agentfootprint.archive.backends import open_backend
-
-
-@pytest.fixture(scope="module")
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = "http://{}:{}".format(*server.get_host_and_port())
-    urlopen(Request(f"{endpoint}/bucket", method="PUT")).close()
-    with pytest.MonkeyPatch.context() as patch:
-        # With keys given, the client looks for no other source of credentials.
-        settings = {"ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b", "REGION": "us-east-1"}
-        for name, value in (settings | {"ENDPOINT_URL": endpoint}).items():
-            patch.setenv(f"AWS_{name}", value)
-        yield
-    server.stop()
 
 
 @pytest.fixture(params=["local", "s3"])

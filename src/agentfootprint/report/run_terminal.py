@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from agentfootprint.bench.command.measure import RunResult
+from agentfootprint.bench.command.results import RunResult
 from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.report.scan_terminal import render_scan
 from agentfootprint.report.terminal import printable

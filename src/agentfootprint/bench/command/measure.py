@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from agentfootprint.bench.command.foreground import run_in_foreground
+from agentfootprint.bench.command.results import RunResult
 from agentfootprint.bench.command.surroundings import Surroundings, Watched
 from agentfootprint.bench.model.credentials import PLACEHOLDER_KEY, without_key
 from agentfootprint.bench.model.endpoint import Endpoint, serve
@@ -20,7 +20,6 @@ from agentfootprint.bench.model.proxy import ProxyModel, Upstream
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.executors import InlineExecutor
 from agentfootprint.core.text import valid_text
-from agentfootprint.measure.footprint import SCHEMA_VERSION, Footprint
 from agentfootprint.measure.scan import scan
 from agentfootprint.sources.baseline import Baseline, take_baseline
 from agentfootprint.sources.tree import File, Folder
@@ -38,20 +37,6 @@ class RunPlan:
     requests: Path | None = None
     """Where to keep the recorded calls."""
     output_to_stderr: bool = False
-
-
-class RunResult(Struct, kw_only=True):
-    """These fields are the JSON contract. The command is left out: it may hold a secret."""
-
-    schema_version: int = SCHEMA_VERSION
-    exit_code: int
-    seconds: float
-    watched: list[Watched]
-    model_calls: int | None
-    input_tokens: int | None
-    output_tokens: int | None
-    warnings: list[str]
-    footprint: Footprint
 
 
 class _WithoutRecording(Baseline, frozen=True):

@@ -1,0 +1,20 @@
+"""What `run` found."""
+
+from msgspec import Struct
+
+from agentfootprint.bench.command.surroundings import Watched
+from agentfootprint.measure.footprint import SCHEMA_VERSION, Footprint
+
+
+class RunResult(Struct, kw_only=True):
+    """These fields are the JSON contract. The command is left out: it may hold a secret."""
+
+    schema_version: int = SCHEMA_VERSION
+    exit_code: int
+    seconds: float
+    watched: list[Watched]
+    model_calls: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    warnings: list[str]
+    footprint: Footprint

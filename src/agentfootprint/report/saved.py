@@ -1,0 +1,52 @@
+"""Results that `--json` printed or `bench` wrote, read back."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from agentfootprint.bench.command.results import RunResult
+from agentfootprint.bench.results import BenchResult
+from agentfootprint.core.errors import UsageError
+from agentfootprint.measure.footprint import SCHEMA_VERSION, Footprint
+from agentfootprint.study.results import StudyResult
+
+Results = Footprint | RunResult | BenchResult | StudyResult
+
+_LARGEST = 10**9
+_BY_KEY: dict[str, type[Results]] = {
+    "trials": BenchResult,
+    "exit_code": RunResult,
+    "kendall_tau_b": StudyResult,
+    "duplication": Footprint,
+}
+
+
+def load_results(path: Path) -> Results:
+    """`path` is a JSON file, or the folder that `bench` wrote."""
+    file = path / "results.json" if path.is_dir() else path
+    if not file.exists():
+        raise UsageError(f"{file} does not exist.")
+    if file.stat().st_size > _LARGEST:
+        raise UsageError(f"{file} is over 1 GB, which is the limit for a results file.")
+    try:
+        # The standard parser, because it also takes the UTF-16 that PowerShell's `>` writes.
+        document = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is not valid JSON: {error}.") from None
+    keys = document if isinstance(document, dict) else {}
+    kind = next((kind for key, kind in _BY_KEY.items() if key in keys), None)
+    version = keys.get("schema_version")
+    if isinstance(version, int) and version > SCHEMA_VERSION:
+        raise UsageError(
+            f"{file} has schema version {version}, and this AgentFootprint reads up to "
+            f"{SCHEMA_VERSION}. Upgrade it."
+        )
+    if kind is None or version != SCHEMA_VERSION:
+        raise UsageError(f"{file} does not hold the results of bench, scan, run or study.")
+    try:
+        # Through JSON again, which turns NaN into the null that a figure may not always be.
+        results: Results = msgspec.json.decode(msgspec.json.encode(document), type=kind)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is malformed: {error}.") from None
+    return results

@@ -1,0 +1,1 @@
+"""Whether the agents on a leaderboard that store more also solve more."""

@@ -1,0 +1,32 @@
+"""What a study found. These fields are the JSON contract: add, but never rename or remove."""
+
+from msgspec import Struct
+
+
+class Submission(Struct, frozen=True):
+    name: str
+    resolved: int
+    instances: int
+    volume: float
+    """Mapped bytes over mapped instances."""
+
+
+class LeftOut(Struct, frozen=True):
+    name: str
+    reason: str
+
+
+class StudyResult(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    source: str
+    usable: int
+    spread: float
+    """The largest volume over the smallest."""
+    kendall_tau_b: float | None
+    """Between volume and the share resolved. None where either is the same throughout."""
+    p_value: float | None
+    """Two-sided, from `permutations` seeded shuffles."""
+    permutations: int
+    seed: int
+    submissions: list[Submission]
+    left_out: list[LeftOut]
