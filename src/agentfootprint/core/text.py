@@ -1,4 +1,4 @@
-"""Names from a store, made fit for JSON."""
+"""Names from a store, made fit for JSON and spreadsheets."""
 
 
 def valid_text(name: object) -> str:
@@ -6,3 +6,8 @@ def valid_text(name: object) -> str:
     if isinstance(name, bytes):
         return name.decode(errors="backslashreplace")
     return str(name).encode(errors="backslashreplace").decode()
+
+
+def spreadsheet_text(cell: str) -> str:
+    """`cell`, marked with an apostrophe if a spreadsheet would take it for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
