@@ -1,17 +1,25 @@
 """Object stores: S3, Azure and GCS, configured by their usual environment variables."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.extras import require
 
 if TYPE_CHECKING:
-    from obstore.store import ObjectStore
+    from obstore.store import ObjectStore, S3Config
 
 _SCHEMES = ("s3://", "az://", "gs://")
+_S3_URL = re.compile(r"s3://([\w-][\w.-]*)(?:/(.*))?", re.ASCII)
+# obstore gives a failed listing no type of its own, so only S3's error code tells these apart.
+_LASTING = re.compile(r"<Code>(NoSuchBucket|InvalidBucketName|AccessDenied|AllAccessDisabled)<")
+
+
+class NotPublicError(FootprintError):
+    """The address names no bucket that anyone may list, so trying again will not help."""
 
 
 def is_bucket_url(text: object) -> bool:
@@ -29,6 +37,35 @@ def open_bucket(url: str) -> "ObjectStore":
             client_options={"timeout": "10m", "connect_timeout": "5s", "allow_http": True},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
         )
+
+
+def list_public(url: str, endpoint: str | None = None) -> Iterator[tuple[str, int]]:
+    """The path and size of each object below an s3:// address, a page at a time."""
+    from obstore.exceptions import BaseError
+    from obstore.store import S3Store
+
+    if not (address := _S3_URL.fullmatch(url)) or ".." in url.split("/"):
+        raise NotPublicError(f"{url} is not a valid S3 address")
+    # Unsigned, so the client never looks for credentials. Of the two names for an endpoint, the
+    # longer would otherwise come from the environment and win.
+    names = ("endpoint", "aws_endpoint_url_s3") if endpoint else ()
+    config = cast("S3Config", {"skip_signature": True, **dict.fromkeys(names, endpoint)})
+    with bucket_errors(url):
+        store = S3Store(
+            address[1],
+            config=config,
+            client_options={"timeout": "1m", "connect_timeout": "5s", "allow_http": True},
+            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
+        )
+        prefix = (address[2] or "").strip("/")
+        try:
+            for page in store.list(prefix, chunk_size=1000):
+                for found in page:
+                    yield found["path"].removeprefix(prefix).lstrip("/"), found["size"]
+        except BaseError as error:
+            if code := _LASTING.search(str(error)):
+                raise NotPublicError(f"{url} is gone or private ({code[1]})") from None
+            raise
 
 
 @contextmanager

@@ -30,3 +30,17 @@ class StudyResult(Struct, frozen=True, kw_only=True):
     seed: int
     submissions: list[Submission]
     left_out: list[LeftOut]
+    warnings: list[str] = []
+
+
+class HarvestResult(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    table: str
+    submissions: int
+    usable: int
+    instances: int
+    instances_from: str
+    left_out: list[LeftOut]
+    failed: list[str]
+    """Submissions whose trajectories may exist but could not be listed this time."""
+    warnings: list[str]

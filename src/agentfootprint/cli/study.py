@@ -1,0 +1,98 @@
+"""`agentfootprint study`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from agentfootprint.core.errors import Exit
+
+if TYPE_CHECKING:
+    from agentfootprint.study.results import HarvestResult, StudyResult
+
+study = App(name="study")
+
+
+@study.default
+def study_table(
+    table: Path, /, *, seed: int = 0, html: Path | None = None, json: bool = False
+) -> int:
+    """Ask whether the agents on a leaderboard that store more also solve more.
+
+    Parameters
+    ----------
+    table
+        A CSV file with a row for each submission, such as harvest writes.
+    seed
+        For the shuffles of the permutation test.
+    html
+        Also write a page with the scatter plot to this file.
+    json
+        Print one JSON document.
+    """
+    from agentfootprint.report.study_terminal import describe_study
+    from agentfootprint.study.analysis import analyse
+
+    result = analyse(table, seed=seed)
+    _show(result, describe_study(result), json)
+    if html:
+        from agentfootprint.report.page import write_page
+
+        write_page(result, html)
+    return Exit.DONE
+
+
+@study.command
+def harvest(
+    checkout: Path,
+    /,
+    *,
+    out: Path,
+    split: str = "verified",
+    instances: Path | None = None,
+    endpoint: Annotated[str | None, Parameter(env_var="AWS_ENDPOINT_URL")] = None,
+    json: bool = False,
+) -> int:
+    """Build the table from a checkout laid out like SWE-bench/experiments.
+
+    Parameters
+    ----------
+    checkout
+        The folder that holds evaluation/.
+    out
+        The CSV file to write.
+    split
+        The leaderboard: a folder in evaluation/.
+    instances
+        A file of the leaderboard's instance ids, one a line. By default, every id that any
+        submission's results.json names.
+    endpoint
+        An S3 server to ask in place of AWS.
+    json
+        Print one JSON document.
+    """
+    from agentfootprint.core.extras import require
+
+    require("yaml", "study")
+    require("obstore", "study")
+    from agentfootprint.report.progress import show_progress
+    from agentfootprint.report.study_terminal import describe_harvest
+    from agentfootprint.study import harvest as harvester
+
+    with show_progress("Listing") as progress:
+        result = harvester.harvest(
+            checkout, out, split=split, instances=instances, endpoint=endpoint, progress=progress
+        )
+    _show(result, describe_harvest(result), json)
+    return Exit.PARTIAL if result.failed else Exit.DONE
+
+
+def _show(result: "StudyResult | HarvestResult", lines: Iterator[str], json: bool) -> None:
+    from agentfootprint.report.terminal import print_json, print_warnings, printable
+
+    if json:
+        print_json(result)
+    else:
+        print("\n".join(map(printable, lines)))
+    print_warnings(result.warnings)

@@ -1,0 +1,59 @@
+"""A study or a harvest in a few lines, with the answer first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+from agentfootprint.core.units import format_bytes, format_ratio, plural
+from agentfootprint.study.results import HarvestResult, LeftOut, StudyResult
+
+_SIGNIFICANCE = 0.05
+
+
+def describe_study(result: StudyResult) -> Iterator[str]:
+    ranked = sorted(result.submissions, key=lambda each: each.volume)
+    yield (
+        f"{result.usable:,} of {result.usable + len(result.left_out):,} submissions are usable. "
+        f"Their bytes per instance differ by {format_ratio(result.spread)}."
+    )
+    yield from _correlation(result)
+    yield ""
+    yield f"  Smallest  {format_bytes(ranked[0].volume):>7}  {ranked[0].name}"
+    yield f"  Median    {format_bytes(median(each.volume for each in ranked)):>7}"
+    yield f"  Largest   {format_bytes(ranked[-1].volume):>7}  {ranked[-1].name}"
+    yield from _left_out(result.left_out)
+
+
+def describe_harvest(result: HarvestResult) -> Iterator[str]:
+    count = plural(result.submissions, "submission")
+    yield f"Wrote {count} to {result.table}: {result.usable:,} usable."
+    if result.failed:
+        yield f"The table is incomplete: {len(result.failed):,} could not be read."
+    yield (
+        f"{plural(result.instances, 'instance id')}, from {result.instances_from}. "
+        "If the leaderboard has another number, list them with --instances."
+    )
+    yield from _left_out(result.left_out)
+
+
+def _correlation(result: StudyResult) -> Iterator[str]:
+    tau, p_value = result.kendall_tau_b, result.p_value
+    if tau is None or p_value is None:
+        yield "No correlation can be given: all have the same volume, or resolve the same share."
+        return
+    if p_value >= _SIGNIFICANCE:
+        yield "There is no clear link between storing more and resolving more."
+    else:
+        yield f"Those that store more tend to resolve {'more' if tau > 0 else 'less'}."
+    shuffles = f"{result.permutations:,} shuffles, seed {result.seed}"
+    yield f"Kendall τ_b {tau:.3f}, p {p_value:.2g} (two-sided, {shuffles})"
+
+
+def _left_out(left_out: list[LeftOut]) -> Iterator[str]:
+    names = defaultdict(list)
+    for each in left_out:
+        names[each.reason].append(each.name)
+    for reason, group in names.items():
+        yield ""
+        yield f"{len(group):,} left out: {reason}"
+        yield from (f"  {name}" for name in group)

@@ -1,0 +1,53 @@
+"""A table to its spread and correlation."""
+
+from pathlib import Path
+
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.extras import require
+from agentfootprint.core.text import valid_text
+from agentfootprint.core.units import plural
+from agentfootprint.study.results import LeftOut, StudyResult
+from agentfootprint.study.rows import divide
+from agentfootprint.study.table import read_table
+
+_FEWEST = 3
+_REASONS_SHOWN = 10
+
+
+def analyse(table: Path, *, seed: int = 0) -> StudyResult:
+    require("scipy", "study")
+    if seed < 0:
+        raise UsageError(f"The seed is {seed}, and must be 0 or more.")
+    rows, warnings = read_table(table)
+    usable, left_out = divide(rows)
+    if len(usable) < _FEWEST:
+        raise UsageError(_too_few(table, len(usable), left_out))
+
+    from agentfootprint.study.correlation import MOST_POINTS, correlate
+
+    if len(usable) > MOST_POINTS:
+        raise UsageError(
+            f"{table} has {len(usable):,} usable submissions, and the limit is {MOST_POINTS:,}."
+        )
+    found = correlate([(each.volume, each.resolved / each.instances) for each in usable], seed)
+    volumes = [each.volume for each in usable]
+    return StudyResult(
+        source=valid_text(table.name),
+        usable=len(usable),
+        spread=max(volumes) / min(volumes),
+        kendall_tau_b=found.tau_b,
+        p_value=found.p_value,
+        permutations=found.permutations,
+        seed=seed,
+        submissions=usable,
+        left_out=left_out,
+        warnings=list(map(valid_text, warnings)),
+    )
+
+
+def _too_few(table: Path, usable: int, left_out: list[LeftOut]) -> str:
+    lines = [f"{table} has {plural(usable, 'usable submission')}, and a study needs {_FEWEST}."]
+    lines += [f"  {each.name!r}: {each.reason}" for each in left_out[:_REASONS_SHOWN]]
+    if len(left_out) > _REASONS_SHOWN:
+        lines.append(f"  and {len(left_out) - _REASONS_SHOWN:,} more left out")
+    return "\n".join(lines)

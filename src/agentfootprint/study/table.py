@@ -1,0 +1,96 @@
+"""The table of submissions, which `harvest` writes and `study` reads."""
+
+import csv
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.text import spreadsheet_text
+from agentfootprint.study.counts import decimal_mark, parse_count
+from agentfootprint.study.rows import Row
+from agentfootprint.study.sheet import read_sheet
+
+_SIZES = ("bytes", "mapped_instances", "mapped_bytes")
+_COUNTS = ("resolved", "instances", *_SIZES)
+_PARTS = {"resolved": "instances", "mapped_instances": "instances", "mapped_bytes": "bytes"}
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median):?", re.IGNORECASE)
+
+
+def read_table(path: Path) -> tuple[list[Row], list[str]]:
+    """Each submission once, and warnings. `objects` is not read, as no figure depends on it."""
+    sheet = list(read_sheet(path, ("submission", *_COUNTS), ("left_out",)))
+    mark = decimal_mark(cells[name] for _, cells in sheet for name in _COUNTS)
+    seen: dict[str, tuple[int, Row]] = {}
+    warnings = []
+    for line, cells in sheet:
+        name, place = cells["submission"], f"{path}, line {line}"
+        if _SUMMARY.fullmatch(name) or not any(v for k, v in cells.items() if k != "submission"):
+            warnings.append(f"{place}: {name!r} is taken for a note or a total, and skipped.")
+            continue
+        try:
+            row = _parse(cells, mark)
+        except ValueError as error:
+            raise UsageError(f"{place}: {error}.") from None
+        first, earlier = seen.setdefault(row.submission, (line, row))
+        if earlier != row:
+            raise UsageError(f"{place}: {name!r} is also on line {first}, with other counts.")
+        if first != line:
+            warnings.append(f"{place}: {name!r} repeats line {first}, and counts once.")
+    return [row for _, row in seen.values()], warnings
+
+
+def _parse(cells: dict[str, str], mark: str | None) -> Row:
+    counts: dict[str, int] = {}
+    for column in _COUNTS:
+        try:
+            if (count := parse_count(cells[column], mark)) is not None:
+                counts[column] = count
+        except ValueError as error:
+            raise ValueError(f"{column} is {cells[column]!r}, which {error}") from None
+    if not cells["submission"]:
+        raise ValueError("there are counts, but submission is empty")
+    _check(counts)
+    name, reason = _unmarked(cells["submission"]), _unmarked(cells.get("left_out", ""))
+    return Row(name, left_out=reason, **counts)
+
+
+def _check(counts: dict[str, int]) -> None:
+    if not counts.get("instances"):
+        raise ValueError(f"instances is {counts.get('instances', 'empty')}, and must be 1 or more")
+    empty = [column for column in _SIZES if column not in counts]
+    if 0 < len(empty) < len(_SIZES):
+        raise ValueError(f"{empty[0]} is empty. Give all of {', '.join(_SIZES)}, or none")
+    for part, whole in _PARTS.items():
+        if part in counts and counts[part] > counts[whole]:
+            raise ValueError(
+                f"{part} is {counts[part]}, which is more than {whole} ({counts[whole]})"
+            )
+
+
+def write_table(path: Path, rows: list[Row]) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(Row.__struct_fields__)
+            for row in map(msgspec.structs.astuple, rows):
+                writer.writerow(_marked(cell) if isinstance(cell, str) else cell for cell in row)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _marked(cell: str) -> str:
+    """A name such as '=x gets a mark too, or reading would take its own apostrophe for one."""
+    bare = cell.lstrip("'")
+    return cell.removesuffix(bare) + spreadsheet_text(bare)
+
+
+def _unmarked(cell: str) -> str:
+    return cell[1:] if _marked(cell[1:]) == cell else cell
