@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentfootprint.archive import Archive as Archive
     from agentfootprint.core.errors import FootprintError as FootprintError
+    from agentfootprint.measure.budgets.budget import Budget as Budget
     from agentfootprint.measure.footprint import Footprint as Footprint
     from agentfootprint.measure.history import read_history as read_history
     from agentfootprint.measure.scan import scan as scan
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Archive": "archive",
     "Baseline": "sources.baseline",
+    "Budget": "measure.budgets.budget",
     "Footprint": "measure.footprint",
     "FootprintError": "core.errors",
     "read_history": "measure.history",

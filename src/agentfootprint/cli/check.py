@@ -1,0 +1,107 @@
+"""`agentfootprint check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from agentfootprint.core.errors import Exit, UsageError
+
+Stores = Annotated[
+    bool, Parameter(help="Scan every path as a store, even one that looks like saved results.")
+]
+
+
+def check(
+    *paths: Annotated[str, Parameter(name="PATH")],
+    max_bytes: str | None = None,
+    max_residue: str | None = None,
+    max_duplication: float | None = None,
+    max_growth: float | None = None,
+    min_reconstructability: int | None = None,
+    no_credentials: bool = False,
+    baseline: str | None = None,
+    max_increase: str | None = None,
+    artifacts: list[str] | None = None,
+    results: list[Path] | None = None,
+    stores: Stores = False,
+    json: bool = False,
+) -> int:
+    """Hold stores or saved results against a budget, and exit 1 on a breach.
+
+    Rules also come from AGENTFOOTPRINT_* variables and from pyproject.toml.
+
+    Parameters
+    ----------
+    paths
+        Files, folders, patterns and PostgreSQL URLs, which are measured together. Or the saved
+        results of scan, run or bench.
+    max_bytes
+        The most retained bytes, such as 5MB.
+    max_residue
+        The most bytes that are not artifacts.
+    max_duplication
+        The highest content duplication.
+    max_growth
+        The highest growth exponent. 1 is linear.
+    min_reconstructability
+        The lowest score, from 0 to 3.
+    no_credentials
+        Allow no stored key and no credential file.
+    baseline
+        Earlier saved results, for --max-increase.
+    max_increase
+        The most that the total may exceed the baseline's, such as 10% or 500kB.
+    artifacts
+        A file, folder or pattern that the task delivered. Repeat the flag for several.
+    results
+        Saved results, never to be scanned as a store. Repeat the flag for several.
+    json
+        Print one JSON document.
+    """
+    from agentfootprint.core.configuration import configure
+    from agentfootprint.core.text import valid_text
+    from agentfootprint.measure.budgets.budget import require_rules
+    from agentfootprint.measure.budgets.stores import CheckSettings, judge_stores
+    from agentfootprint.measure.budgets.verdicts import CheckResult
+    from agentfootprint.report.check_operands import expand, load_measured, results_in
+    from agentfootprint.report.check_saved import judge_results, lone
+    from agentfootprint.report.check_terminal import render_check
+    from agentfootprint.report.progress import show_progress
+    from agentfootprint.report.terminal import make_console, print_json
+
+    flags = {
+        "max_bytes": max_bytes,
+        "max_residue": max_residue,
+        "max_duplication": max_duplication,
+        "max_growth": max_growth,
+        "min_reconstructability": min_reconstructability,
+        "no_credentials": no_credentials or None,
+        "baseline": baseline,
+        "max_increase": max_increase,
+    }
+    budget = configure(CheckSettings, flags)
+    require_rules(budget, has_baseline=budget.baseline is not None)
+    earlier = load_measured(budget.baseline) if budget.baseline else None
+    named = (match for path in paths for match in expand(path))
+    given = {name: None if stores else results_in(name) for name in named}
+    given |= {str(file): load_measured(file) for file in results or ()}
+    if not given:
+        raise UsageError("Name a store or saved results to check.")
+    live = [name for name, saved in given.items() if saved is None]
+    if artifacts and len(live) < len(given):
+        raise UsageError("--artifacts goes with stores. Saved results have settled theirs.")
+    subjects = []
+    for name, saved in given.items():
+        if saved is not None:
+            subjects += judge_results(budget, valid_text(name), saved, earlier)
+    if live:
+        delivered = [match for path in artifacts or () for match in expand(path)]
+        with show_progress("Scanning") as progress:
+            subjects.append(judge_stores(budget, live, delivered, lone(earlier), progress))
+    result = CheckResult(passed=all(subjects), subjects=subjects)
+    if json:
+        print_json(result)
+    else:
+        make_console().print(render_check(result), soft_wrap=True)
+    return Exit.DONE if result.passed else Exit.NO

@@ -1,0 +1,1 @@
+"""Plug-ins for pytest and Inspect AI. Their hosts load them always, so they import little."""

@@ -1,0 +1,70 @@
+"""What the `limit_footprint` marker means."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import pytest
+
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.integrations.watcher import Watcher
+from agentfootprint.measure.budgets.budget import Budget, judge, limits
+from agentfootprint.measure.budgets.readings import BY
+from agentfootprint.report.check_terminal import render_judgement
+from agentfootprint.sources.tree import StrPath
+
+Paths = StrPath | Iterable[StrPath]
+
+
+class Limit:
+    """After the first two, its parameters are the marker's."""
+
+    def __init__(
+        self,
+        watcher: Watcher,
+        tmp_path: Path,
+        /,
+        size: int | str | None = None,
+        *,
+        residue: int | str | None = None,
+        duplication: float | None = None,
+        growth: float | None = None,
+        reconstructability: int | None = None,
+        no_credentials: bool = False,
+        paths: Paths = (),
+        artifacts: Paths = (),
+    ) -> None:
+        self._budget = Budget(
+            max_bytes=size,
+            max_residue=residue,
+            max_duplication=duplication,
+            max_growth=growth,
+            min_reconstructability=reconstructability,
+            no_credentials=no_credentials,
+        )
+        if not limits(self._budget):
+            raise UsageError('No limit was given. Write, for example, limit_footprint("5 MB").')
+        self._watcher = watcher
+        self._artifacts = [tmp_path / path for path in _listed(artifacts)]
+        watcher.watch(*_listed(paths))
+
+    def breach(self) -> str | None:
+        try:
+            footprint = self._watcher.measure(by=BY, artifacts=self._artifacts)
+        except FootprintError as error:
+            return f"limit_footprint: {error}"
+        places = ", ".join(footprint.sources)
+        judgement = judge(self._budget, f"limit_footprint was not met in {places}", footprint)
+        if not judgement:
+            return render_judgement(judgement).plain
+        if not footprint.files and limits(self._budget).get("max-bytes") != 0:
+            advice = "If the test stores elsewhere, name the place with paths=."
+            warnings.warn(
+                pytest.PytestWarning(f"Nothing was left in {places}. {advice}"), stacklevel=1
+            )
+        return None
+
+
+def _listed(paths: Paths) -> list[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)

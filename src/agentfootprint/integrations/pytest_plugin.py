@@ -1,0 +1,59 @@
+"""The `footprint` fixture and the `limit_footprint` marker."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from agentfootprint.core.errors import FootprintError
+
+if TYPE_CHECKING:
+    from agentfootprint.integrations.watcher import Watcher
+
+_WATCHED: "pytest.StashKey[tuple[Watcher, Path]]" = pytest.StashKey()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "limit_footprint(size, *, residue, duplication, growth, reconstructability, "
+        "no_credentials, paths, artifacts): fail if what the test leaves in tmp_path and in "
+        "`paths` breaks a limit.",
+    )
+
+
+@pytest.fixture
+def footprint(request: pytest.FixtureRequest, tmp_path: Path) -> "Watcher":
+    """Measures what the test body stores: `footprint.measure()`, `footprint.watch(path)`."""
+    from agentfootprint.integrations.watcher import Watcher
+
+    watcher = Watcher(tmp_path)
+    request.node.stash[_WATCHED] = watcher, tmp_path
+    return watcher
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and item.get_closest_marker("limit_footprint"):
+        # A new list, because a function's parametrised cases share theirs.
+        item.fixturenames = list(dict.fromkeys([*item.fixturenames, "footprint"]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    if _WATCHED not in item.stash:
+        return (yield)
+    from agentfootprint.integrations.marker import Limit
+
+    watcher, tmp_path = item.stash[_WATCHED]
+    marker = item.get_closest_marker("limit_footprint")
+    try:
+        limit = Limit(watcher, tmp_path, *marker.args, **marker.kwargs) if marker else None
+    except (FootprintError, TypeError) as error:
+        raise pytest.fail.Exception(f"limit_footprint: {error}", pytrace=False) from None
+    watcher.start()  # Here, and not in the fixture, so that what other fixtures wrote is left out.
+    yield  # A test that fails by itself raises here, and is not measured.
+    if limit and (breach := limit.breach()):
+        pytest.fail(breach, pytrace=False)

@@ -1,0 +1,1 @@
+"""Limits on a footprint, and a verdict for each."""

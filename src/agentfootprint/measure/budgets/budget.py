@@ -1,0 +1,134 @@
+"""A set of limits, and how a footprint is held against it."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.units import parse_bytes
+from agentfootprint.measure.budgets import readings
+from agentfootprint.measure.budgets.readings import Reading
+from agentfootprint.measure.budgets.verdicts import Judgement, Verdict
+from agentfootprint.measure.footprint import Footprint
+
+_PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:\.\d+)?)\s*%\s*")
+_READERS = {
+    "max-bytes": readings.total,
+    "max-residue": readings.residue,
+    "max-duplication": readings.duplication,
+    "max-growth": readings.growth,
+    "min-reconstructability": readings.reconstructability,
+    "no-credentials": readings.credentials,
+}
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    """Limits on a footprint. A size is a number of bytes or text such as "5 MB", and
+    `max_increase` may also be a share of the baseline, such as "10%"."""
+
+    max_bytes: int | str | None = None
+    max_residue: int | str | None = None
+    max_duplication: float | None = None
+    max_growth: float | None = None
+    min_reconstructability: int | None = None
+    no_credentials: bool = False
+    max_increase: int | str | None = None
+
+    def __post_init__(self) -> None:
+        for ratio in (self.max_duplication, self.max_growth):
+            if ratio is not None and not (isinstance(ratio, int | float) and 0 <= ratio < math.inf):
+                raise UsageError(f"{ratio!r} is not a finite number of 0 or more.")
+        if self.min_reconstructability not in (None, 0, 1, 2, 3):
+            raise UsageError(f"{self.min_reconstructability!r} is not a score from 0 to 3.")
+        limits(self)  # Parses the sizes.
+
+    def check(self, footprint: Footprint, *, baseline: Footprint | None = None) -> Judgement:
+        """A verdict for each limit. `baseline` is the earlier footprint, for `max_increase`.
+
+        An unavailable metric, an incomplete scan and a scan that found nothing never pass.
+        """
+        require_rules(self, has_baseline=baseline is not None)
+        earlier = [] if baseline is None else [baseline]
+        return judge(self, ", ".join(footprint.sources), footprint, earlier, emptiness(footprint))
+
+
+def limits(budget: Budget, baseline_bytes: int = 0) -> dict[str, int | float]:
+    """The rules that are set, each as a number."""
+    increase = budget.max_increase
+    if share := _PERCENTAGE.fullmatch(str(increase)):
+        increase = int(baseline_bytes * float(share[1]) / 100)
+    numbers = {
+        "max-bytes": _size(budget.max_bytes),
+        "max-residue": _size(budget.max_residue),
+        "max-duplication": budget.max_duplication,
+        "max-growth": budget.max_growth,
+        "min-reconstructability": budget.min_reconstructability,
+        "no-credentials": 0 if budget.no_credentials else None,
+        "max-increase": _size(increase),
+    }
+    return {rule: limit for rule, limit in numbers.items() if limit is not None}
+
+
+def _size(limit: int | str | None) -> int | None:
+    return None if limit is None else parse_bytes(limit)
+
+
+def require_rules(budget: Budget, *, has_baseline: bool) -> None:
+    if has_baseline != (budget.max_increase is not None):
+        raise UsageError("A baseline and max-increase go together: give both or neither.")
+    if not limits(budget):
+        raise UsageError(f"No rule was given. Set one of: {', '.join(_READERS)}, max-increase.")
+
+
+def emptiness(footprint: Footprint) -> str | None:
+    """Finding nothing more often means a wrong path than a frugal agent."""
+    return None if footprint.bytes.total else "no stored bytes were found"
+
+
+def judge(
+    budget: Budget,
+    subject: str,
+    footprint: Footprint | None,
+    earlier: Sequence[Footprint] = (),
+    problem: str | None = None,
+) -> Judgement:
+    """No rule passes if there is a `problem`, which must explain a missing `footprint`."""
+    rules = limits(budget, readings.mean_bytes(earlier) if earlier else 0)
+    if footprint is None:
+        return decide(subject, rules, dict.fromkeys(rules, Reading()), problem)
+    if not footprint.complete:
+        problem = problem or f"the scan is incomplete. {' '.join(footprint.warnings[:1])}"
+    found = {rule: read(footprint) for rule, read in _READERS.items() if rule in rules}
+    if "max-increase" in rules:
+        found["max-increase"] = readings.increase(footprint, earlier)
+    return decide(subject, rules, found, problem)
+
+
+def decide(
+    subject: str,
+    rules: Mapping[str, int | float],
+    found: Mapping[str, Reading],
+    problem: str | None = None,
+) -> Judgement:
+    verdicts = list(_verdicts(rules, found, problem))
+    return Judgement(subject, all(verdict.passed for verdict in verdicts), verdicts)
+
+
+def _verdicts(
+    rules: Mapping[str, int | float], found: Mapping[str, Reading], problem: str | None
+) -> Iterator[Verdict]:
+    for rule, reading in found.items():
+        value, limit = reading.value, rules[rule]
+        within = value is not None and (value >= limit if rule[:3] == "min" else value <= limit)
+        unavailable = problem or reading.unavailable
+        yield Verdict(
+            rule=rule,
+            passed=within and not unavailable,
+            value=value,
+            limit=limit,
+            unavailable=unavailable,
+            note=reading.note,
+            contributors=reading.contributors,
+        )

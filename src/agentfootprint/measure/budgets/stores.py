@@ -1,0 +1,42 @@
+"""A budget, held against stores that are scanned for the purpose."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentfootprint.measure.budgets.budget import Budget, emptiness, judge
+from agentfootprint.measure.budgets.readings import BY
+from agentfootprint.measure.budgets.verdicts import Judgement
+from agentfootprint.measure.difference import EVERY_ROW
+from agentfootprint.measure.execute import Progress
+from agentfootprint.measure.footprint import Footprint
+from agentfootprint.measure.scan import scan
+from agentfootprint.sources.stores import open_stores
+from agentfootprint.sources.tree import Folder
+
+
+class CheckSettings(Budget, frozen=True, kw_only=True):
+    """The keys of `[tool.agentfootprint]`."""
+
+    baseline: Path | None = None
+
+
+def judge_stores(
+    budget: Budget,
+    paths: Sequence[str],
+    artifacts: Sequence[str],
+    earlier: Sequence[Footprint],
+    progress: Progress,
+) -> Judgement:
+    # One empty folder among several would otherwise pass unseen.
+    hollow = (
+        f"{name} holds no files"
+        for name, store in open_stores(paths).items()
+        if isinstance(store, Folder) and not any(store.files())
+    )
+    problem = next(hollow, None)
+    delivered = [Folder(path).root for path in artifacts]  # Refuses one that does not exist.
+    footprint = scan(
+        paths, artifacts=delivered, by=BY, top=EVERY_ROW, isolate=False, progress=progress
+    )
+    subject = ", ".join(footprint.sources)
+    return judge(budget, subject, footprint, earlier, problem or emptiness(footprint))

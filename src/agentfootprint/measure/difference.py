@@ -1,0 +1,120 @@
+"""What changed between footprints. These fields are the JSON contract: add, but never rename."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from agentfootprint.measure.footprint import SCHEMA_VERSION, Dimension, Footprint, Share
+from agentfootprint.measure.tally import OTHERS
+
+EVERY_ROW = sys.maxsize
+"""The `top` of a scan that leaves nothing to "(others)"."""
+DIMENSIONS: tuple[Dimension, ...] = ("channel", "table", "path", "file")
+
+_ADVICE = (
+    "Compare the stores themselves, or save both with: "
+    "agentfootprint scan PATH --by file,table,path --top 1000000 --json"
+)
+
+
+class Change(Struct, frozen=True):
+    name: str
+    before: int
+    after: int
+    change: int
+
+
+class Difference(Struct, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    complete: bool
+    total: Change
+    changes: dict[str, list[Change] | None]
+    """By dimension. The rows of each sum to `total`."""
+    unavailable: dict[str, str]
+    """Why a dimension has no rows, or leaves some unnamed."""
+    warnings: list[str]
+
+
+class _Sizes:
+    """Bytes by name on one dimension, and which of those figures are whole."""
+
+    def __init__(self, footprints: Sequence[Footprint], dimension: Dimension) -> None:
+        self.bytes: Counter[str] = Counter()
+        self.missing = False
+        self._dimension = dimension
+        self._whole: set[str] | None = None
+        for footprint in footprints:
+            by = footprint.parameters.get("by")
+            if dimension == "channel":
+                self.missing |= footprint.records is None  # A quick scan recognises no channel.
+                self.bytes.update(asdict(footprint.channels))
+            elif isinstance(by, list) and dimension in by:
+                self._add(footprint.breakdown, by, footprint.bytes.total)
+            else:
+                self.missing = True
+
+    @property
+    def cut(self) -> bool:
+        return self._whole is not None
+
+    def knows(self, name: str) -> bool:
+        return self._whole is None or name in self._whole
+
+    def _add(self, shares: list[Share], by: list[str], size: int) -> None:
+        here = by[0] == self._dimension
+        if by[0] == "table" and not (shares and shares[0].by == "table"):  # Plain files skip it.
+            if here:
+                self.bytes["(no table)"] += size
+            else:
+                self._add(shares, by[1:], size)
+            return
+        named = [share for share in shares if share.name != OTHERS]
+        for share in named:
+            if here:
+                self.bytes[share.name] += share.bytes
+            else:
+                self._add(share.children, by[1:], share.bytes)
+        if sum(share.bytes for share in named) != size:
+            # "(others)" may hold more of any name but those that stand beside it.
+            self._whole = {share.name for share in named if here and self.knows(share.name)}
+
+
+def compare(before: Sequence[Footprint], after: Sequence[Footprint], top: int) -> Difference:
+    """Each side is summed. A row is named only where both of its sizes are known exactly."""
+    both = [*before, *after]
+    difference = Difference(
+        complete=all(footprint.complete for footprint in both),
+        total=_change("total", *(sum(f.bytes.total for f in side) for side in (before, after))),
+        changes={},
+        unavailable={},
+        warnings=[warning for footprint in both for warning in footprint.warnings],
+    )
+    for dimension in DIMENSIONS:
+        old, new = _Sizes(before, dimension), _Sizes(after, dimension)
+        if old.missing or new.missing:
+            difference.changes[dimension] = None
+            difference.unavailable[dimension] = f"No sizes by {dimension} were saved. {_ADVICE}"
+            continue
+        names = [name for name in old.bytes | new.bytes if old.knows(name) and new.knows(name)]
+        rows = [_change(name, old.bytes[name], new.bytes[name]) for name in names]
+        difference.changes[dimension] = _largest(rows, difference.total, top)
+        if old.cut or new.cut:
+            difference.unavailable[dimension] = (
+                f"Only the largest rows were saved, so {OTHERS} may hide changes. {_ADVICE}"
+            )
+    return difference
+
+
+def _change(name: str, before: int, after: int) -> Change:
+    return Change(name, before, after, after - before)
+
+
+def _largest(rows: list[Change], total: Change, top: int) -> list[Change]:
+    named = sorted((row for row in rows if row.change), key=lambda r: (-abs(r.change), r.name))
+    del named[top:]
+    before = total.before - sum(row.before for row in named)
+    after = total.after - sum(row.after for row in named)
+    return [*named, _change(OTHERS, before, after)] if before or after else named

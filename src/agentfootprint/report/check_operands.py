@@ -1,0 +1,68 @@
+"""What `check` and `diff` were given: stores to scan, or saved results."""
+
+import glob
+import json
+import os
+import re
+from pathlib import Path
+
+from agentfootprint.core.errors import UsageError
+from agentfootprint.report.check_saved import Measured
+from agentfootprint.report.saved import load_results
+from agentfootprint.sources.special_files import is_credential
+from agentfootprint.study.results import StudyResult
+
+_LARGEST_PARSED = 32 << 20
+_ADDRESS = re.compile(r"://|password\s*=")  # It may hold a secret, so no message repeats it.
+_OPENING = re.compile(rb'\W*schema_version"')
+_BENCH_OPENING = re.compile(rb'\W*schema_version"\W*\d+\W*agentfootprint"')
+
+
+def expand(operand: str) -> list[str]:
+    """What a pattern matches, for those that were quoted and for shells that leave them."""
+    if _ADDRESS.search(operand) or os.path.lexists(operand) or glob.escape(operand) == operand:
+        return [operand]
+    pattern = str(Path(operand).expanduser())
+    matches = sorted(glob.glob(pattern, recursive=True, include_hidden=True))  # noqa: PTH207
+    if not matches:
+        raise UsageError(f"{operand} matches nothing.")
+    return matches
+
+
+def load_measured(path: Path) -> Measured:
+    results = load_results(path)
+    if isinstance(results, StudyResult):
+        raise UsageError(f"{path} holds a study. Give the results of scan, run or bench.")
+    return results
+
+
+def results_in(operand: str) -> Measured | None:
+    """None for a store. What may be damaged results is refused: as a tiny store it would pass."""
+    if _ADDRESS.search(operand) or not _may_be_results(Path(operand)):
+        return None
+    try:
+        return load_measured(Path(operand))
+    except UsageError as error:
+        raise UsageError(f"{error}\nIf it is an agent's own store, add --stores.") from None
+
+
+def _may_be_results(path: Path) -> bool:
+    if path.is_dir():
+        file = path / "results.json"
+        return file.is_file() and bool(_BENCH_OPENING.match(_head(file)))
+    if not path.is_file() or is_credential(path.name) or path.suffix == ".jsonl":
+        return False
+    if _OPENING.match(_head(path)):
+        return True
+    if path.suffix.lower() != ".json" or path.stat().st_size > _LARGEST_PARSED:
+        return False
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return True
+    return isinstance(document, dict) and "schema_version" in document
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(256)
