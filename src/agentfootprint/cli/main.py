@@ -9,6 +9,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from agentfootprint.cli.archive import archive
 from agentfootprint.cli.bench import bench
+from agentfootprint.cli.check import check
+from agentfootprint.cli.diff import diff
 from agentfootprint.cli.history import history
 from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan
@@ -26,6 +28,8 @@ app.command(scan)
 app.command(run_command, name="run")
 app.command(history)
 app.command(archive)
+app.command(check)
+app.command(diff)
 
 
 def run(arguments: Sequence[str]) -> int:
