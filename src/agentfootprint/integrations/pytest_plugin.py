@@ -42,7 +42,6 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    __tracebackhide__ = True
     if _WATCHED not in item.stash:
         return (yield)
     from agentfootprint.integrations.marker import Limit
