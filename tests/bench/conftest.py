@@ -13,6 +13,7 @@ class Workbench:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.out = folder / "out"
+        self.writes_page = False  # Drawing takes seconds.
         self.site = folder / "site"
         self.variables = {**os.environ, "COLUMNS": "80"}
 
@@ -40,6 +41,7 @@ class Workbench:
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         command = [sys.executable, "-m", "agentfootprint", "bench", "--out", self.out, *arguments]
+        command += [] if self.writes_page else ["--no-html"]
         return subprocess.Popen(
             command,
             cwd=self.folder,

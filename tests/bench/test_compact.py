@@ -32,8 +32,12 @@ def results(workbench):
 
 
 def test_a_restored_store_is_as_good_as_the_original(workbench):
+    workbench.writes_page = True
     run = workbench.bench("--compact", "--suite", "file-qa", "--suite", "resume", *FRAMEWORKS)
     assert run.returncode == 0, run.stderr
+    page = workbench.out / "report.html"
+    assert str(page) in run.stderr
+    assert "Archived size" in page.read_text()
     result = results(workbench)
     assert len(result["trials"]) == 4
     for trial in result["trials"]:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from agentfootprint.bench.sandbox import Sandbox
 from agentfootprint.core.errors import FootprintError, UsageError
 
-RESULTS_FILE = "results.json"
+RESULTS_FILE, PAGE_FILE = "results.json", "report.html"
 
 _MARKER = ".agentfootprint"
 
@@ -62,7 +62,7 @@ def claim(out: Path) -> Iterator[None]:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is not a folder. Give --out a folder.")
     marker = out / _MARKER
-    for path in (out / "trials", out / RESULTS_FILE):
+    for path in (out / "trials", out / RESULTS_FILE, out / PAGE_FILE):
         if path.exists() and not marker.exists():
             raise UsageError(f"{path} exists, and bench did not write it. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,8 @@ def claim(out: Path) -> Iterator[None]:
     except Timeout:
         raise FootprintError(f"Another bench is writing to {out}. Choose another --out.") from None
     with held:
-        (out / RESULTS_FILE).unlink(missing_ok=True)  # It describes stores about to be replaced.
+        for name in (RESULTS_FILE, PAGE_FILE):  # They describe stores about to be replaced.
+            (out / name).unlink(missing_ok=True)
         yield
 
 

@@ -36,6 +36,8 @@ def bench(
     rerun: bool = False,
     timeout: Annotated[float, _POSITIVE] = 600,
     jobs: Annotated[int | None, _POSITIVE] = None,
+    html: Path | None = None,
+    no_html: bool = False,
     json: bool = False,
 ) -> int:
     """Run real agent frameworks on the same tasks, and measure what each one stores.
@@ -90,9 +92,14 @@ def bench(
         The seconds that a trial's set-up, and then each run, may take.
     jobs
         How many trials run at once. By default, one for each core.
+    html
+        Where to write the page. By default, report.html in the results folder.
+    no_html
+        Write no page.
     json
         Print the results as one JSON document.
     """
+    from agentfootprint.bench.folders import PAGE_FILE
     from agentfootprint.bench.matrix import run_benchmark
     from agentfootprint.bench.model.proxy import Upstream
     from agentfootprint.bench.plan import Plan
@@ -101,10 +108,13 @@ def bench(
     from agentfootprint.core.executors import core_count
     from agentfootprint.report.bench_progress import show_progress
     from agentfootprint.report.bench_table import print_benchmark, print_problems
+    from agentfootprint.report.output import check_page, save_page
     from agentfootprint.report.terminal import make_console, print_json
 
     if (model is None) != (base_url is None) or (key_variable and base_url is None):
         raise UsageError("A real model needs both --model and --base-url.")
+    page = None if no_html else html or out / PAGE_FILE
+    check_page(page)
     prices = _read_prices(price_input, price_output)
     plan = Plan(
         conditions=Conditions(
@@ -140,6 +150,7 @@ def bench(
     else:
         print_benchmark(make_console(), result)
     print_problems(errors, result)
+    save_page(result, page)
     return Exit.PARTIAL if result.failed else Exit.DONE
 
 

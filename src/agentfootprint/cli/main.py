@@ -12,8 +12,10 @@ from agentfootprint.cli.bench import bench
 from agentfootprint.cli.check import check
 from agentfootprint.cli.diff import diff
 from agentfootprint.cli.history import history
+from agentfootprint.cli.report import report
 from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan
+from agentfootprint.cli.study import study
 from agentfootprint.core.errors import Exit, FootprintError
 
 app = App(
@@ -30,6 +32,8 @@ app.command(history)
 app.command(archive)
 app.command(check)
 app.command(diff)
+app.command(study)
+app.command(report)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -17,6 +17,7 @@ def run_command(
     key_variable: str | None = None,
     save_requests: Path | None = None,
     details: bool = False,
+    html: Path | None = None,
     json: bool = False,
 ) -> int:
     """Run a command, and measure what it leaves on disk.
@@ -40,14 +41,18 @@ def run_command(
         Keep the recorded calls in this file, as JSON Lines.
     details
         Explain every finding, and list the most repeated values.
+    html
+        Also write a self-contained page to this file.
     json
         Print one JSON document. The command's own output goes to stderr.
     """
     from agentfootprint.bench.command.measure import RunPlan, measure_command
     from agentfootprint.bench.model.proxy import Upstream
+    from agentfootprint.report.output import check_page, save_page
     from agentfootprint.report.run_terminal import render_run
     from agentfootprint.report.terminal import make_console, print_json, print_warnings
 
+    check_page(html)
     if base_url is None and (key_variable or save_requests):
         raise UsageError("--key-variable and --save-requests need --base-url.")
     plan = RunPlan(
@@ -65,4 +70,5 @@ def run_command(
     else:  # As `time` does, so that a pipe gets only the command's output.
         make_console(stderr=True).print(render_run(result, brief=not details))
     print_warnings(result.warnings + result.footprint.warnings)
+    save_page(result, html)
     return result.exit_code or (Exit.DONE if result.footprint.complete else Exit.PARTIAL)

@@ -22,6 +22,7 @@ def scan(
     jobs: int | None = None,
     snapshot: str | None = None,
     password_file: PasswordFile = None,
+    html: Path | None = None,
     json: bool = False,
 ) -> int:
     """Measure existing stores, and say why they are big.
@@ -49,15 +50,19 @@ def scan(
         How many worker processes to use. One for each core by default.
     snapshot
         Read this snapshot (an id, or latest) of the archive that is named, without restoring it.
+    html
+        Also write a self-contained page to this file.
     json
         Print one JSON document.
     """
     from agentfootprint.measure import scan as meter
     from agentfootprint.measure.footprint import Dimension
+    from agentfootprint.report.output import check_page, save_page
     from agentfootprint.report.progress import show_progress
     from agentfootprint.report.scan_terminal import render_scan
     from agentfootprint.report.terminal import make_console, print_json, print_warnings
 
+    check_page(html)
     words = [word.strip().lower() for group in by or () for word in group.split(",")]
     if snapshot and len(paths) != 1:
         raise UsageError("--snapshot goes with exactly one archive.")
@@ -68,7 +73,7 @@ def scan(
             stored or paths or _known_stores(),
             inputs=inputs,
             by=cast(list[Dimension], words) or meter.DEFAULT_BY,
-            top=top if top is not None else 3 if brief and not by else 10,
+            top=top if top is not None else 3 if brief and not (by or html) else 10,
             quick=quick,
             show_content=show_content,
             level=level,
@@ -81,6 +86,7 @@ def scan(
     else:
         make_console().print(render_scan(footprint, brief=brief))
     print_warnings(footprint.warnings)
+    save_page(footprint, html)
     return Exit.DONE if footprint.complete else Exit.PARTIAL
 
 

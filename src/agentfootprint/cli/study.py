@@ -31,15 +31,14 @@ def study_table(
     json
         Print one JSON document.
     """
+    from agentfootprint.report.output import check_page, save_page
     from agentfootprint.report.study_terminal import describe_study
     from agentfootprint.study.analysis import analyse
 
+    check_page(html)
     result = analyse(table, seed=seed)
     _show(result, describe_study(result), json)
-    if html:
-        from agentfootprint.report.page import write_page
-
-        write_page(result, html)
+    save_page(result, html)
     return Exit.DONE
 
 

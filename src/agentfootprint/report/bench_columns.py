@@ -1,17 +1,26 @@
 """The columns of a benchmark's tables: a heading, and how a row's figure is written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import TypeVar
 
 from agentfootprint.bench.results import Exponent, Summary
 from agentfootprint.bench.summary import CHANNELS
 from agentfootprint.core.units import format_bytes, format_ratio
+from agentfootprint.report.document import Table
 
 Row = TypeVar("Row")
 Column = tuple[str, Callable[[Row], str]]
 
 UNKNOWN = "–"
+_YES_OR_NO = {True: "yes", False: "no", None: UNKNOWN}
+
+
+def tabulate(rows: Mapping[str, Row], columns: Sequence[Column[Row]]) -> Iterator[Table]:
+    """A column that no row has a figure for is left out, and so is a table of such columns."""
+    cells = {heading: [cell(row) for row in rows.values()] for heading, cell in columns}
+    if used := {heading: column for heading, column in cells.items() if set(column) != {UNKNOWN}}:
+        yield Table(["Framework", *used], list(zip(rows, *used.values(), strict=True)))
 
 
 def _bytes(count: float | None) -> str:
@@ -59,22 +68,23 @@ def _range(fit: Exponent) -> str:
     return "{:.2f} to {:.2f}".format(*fit.interval) if fit.interval else UNKNOWN
 
 
-MAIN_COLUMNS: list[Column[Summary]] = [
+_RETAINED: Column[Summary] = ("Retained", lambda row: _bytes(row.bytes))
+_RUN_COLUMNS: list[Column[Summary]] = [
     ("Accuracy", _accuracy),
     ("Version", lambda row: row.version or UNKNOWN),
     ("Tokens", _tokens),
     ("Cost", lambda row: _number(row.cost, ".4f")),
-    ("Retained", lambda row: _bytes(row.bytes)),
-    ("R", lambda row: _number(row.reconstructability, "d")),
-    ("Resumes", lambda row: {True: "yes", False: "no", None: UNKNOWN}[row.resumes]),
 ]
+_R: Column[Summary] = ("R", lambda row: _number(row.reconstructability, "d"))
+_RESUMES: Column[Summary] = ("Resumes", lambda row: _YES_OR_NO[row.resumes])
+MAIN_COLUMNS = [*_RUN_COLUMNS, _RETAINED, _R, _RESUMES]
 SUITE_COLUMNS: list[Column[Summary]] = [
     ("Retained,\n95% interval", _margin),
     ("Residue over\nartifact", lambda row: format_ratio(row.residue_over_artifact)),
     ("Bytes for each\nobserved byte", lambda row: _number(row.bytes_per_observed_byte, ".2f")),
     ("Added by\nfirst", _marginal(lambda added: added[0])),
-    ("\nlast", _marginal(lambda added: added[-1])),
-    ("\nmean", _marginal(fmean)),
+    ("Added by\nlast", _marginal(lambda added: added[-1])),
+    ("Added on\naverage", _marginal(fmean)),
 ]
 ARCHIVE_COLUMNS: list[Column[Summary]] = [
     ("Archived", lambda row: _bytes(row.archived_bytes)),
@@ -83,15 +93,24 @@ ARCHIVE_COLUMNS: list[Column[Summary]] = [
 ]
 STORAGE_COLUMNS: list[Column[Summary]] = [
     ("Retained in\nthe paper", lambda row: _bytes(row.paper_bytes)),
-    ("Duplication\ncontent", lambda row: format_ratio(row.duplication["content"])),
-    ("\nstream", lambda row: format_ratio(row.duplication["stream"])),
+    ("Duplication\ncontent", lambda row: format_ratio(row.duplication.get("content"))),
+    ("Duplication\nstream", lambda row: format_ratio(row.duplication.get("stream"))),
     ("Echo", lambda row: _number(row.echo, ".1f")),
     ("Compresses", lambda row: format_ratio(row.compressibility)),
+]
+LEADERBOARD_COLUMNS: list[Column[Summary]] = [
+    _RETAINED,
+    ("Paper", lambda row: _bytes(row.paper_bytes)),
+    ("Duplication", lambda row: format_ratio(row.duplication.get("content"))),
+    _R,
+    ("R, paper", lambda row: _number(row.paper_reconstructability, "d")),
+    _RESUMES,
+    *_RUN_COLUMNS,
 ]
 CHANNEL_COLUMNS = [_channel(name) for name in CHANNELS]
 GROWTH_COLUMNS: list[Column[Exponent]] = [
     ("α", lambda fit: _number(fit.alpha, ".2f")),
     ("95% interval", _range),
     ("Paper", lambda fit: _number(fit.paper_alpha, ".2f")),
-    ("Local slopes", lambda fit: " ".join(f"{s:.2f}" for s in fit.local_slopes) or UNKNOWN),
+    ("Local slopes", lambda fit: ", ".join(f"{s:.2f}" for s in fit.local_slopes) or UNKNOWN),
 ]

@@ -1,6 +1,8 @@
 """Results that `--json` printed or `bench` wrote, read back."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -50,3 +52,12 @@ def load_results(path: Path) -> Results:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is malformed: {error}.") from None
     return results
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Around the use of loaded results, whose fields may be well typed and yet disagree."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, ValueError) as error:
+        raise UsageError(f"{path} holds figures that do not fit together: {error!r}.") from error

@@ -1,0 +1,113 @@
+"""`agentfootprint report`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from agentfootprint.core.errors import Exit, UsageError
+
+Output = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]
+
+
+def report(
+    results: Path,
+    /,
+    *,
+    html: Output = None,
+    markdown: Output = None,
+    csv: Output = None,
+    prometheus: Output = None,
+    figures: Path | None = None,
+    figure_format: Literal["svg", "png", "pdf"] = "svg",
+    runs_per_day: float | None = None,
+    retention_days: float | None = None,
+    price_per_gb_month: float | None = None,
+    json: bool = False,
+) -> int:
+    """Turn saved results into a page, Markdown, CSV, Prometheus text or figures.
+
+    With no format named, the page is written beside the results. A file named - is standard output.
+
+    Parameters
+    ----------
+    results
+        The folder that bench wrote, or what bench, scan, run or study printed with --json.
+    html
+        Write one self-contained page to this file.
+    markdown
+        Write the tables and findings to this file.
+    csv
+        Write one row for each trial to this file.
+    prometheus
+        Write gauges to this file.
+    figures
+        Write each chart into this folder.
+    figure_format
+        The format of those charts.
+    runs_per_day
+        Project the storage of a fleet that makes this many runs a day.
+    retention_days
+        How long the fleet keeps a run. 30 by default.
+    price_per_gb_month
+        What holding a GB for a month costs.
+    json
+        Print the projection and the files written, as one JSON document.
+    """
+    from agentfootprint.bench.folders import PAGE_FILE
+    from agentfootprint.report.drawing import render_chart
+    from agentfootprint.report.fleet import Fleet, fleet_section, project
+    from agentfootprint.report.markdown import render_markdown
+    from agentfootprint.report.output import STDOUT, check_output, check_page, write_output
+    from agentfootprint.report.page import make_document, render_page
+    from agentfootprint.report.prometheus import render_prometheus
+    from agentfootprint.report.saved import blaming, load_results
+    from agentfootprint.report.terminal import make_console, print_json, print_section, printable
+    from agentfootprint.report.tidy import render_csv
+
+    if runs_per_day is None and (retention_days, price_per_gb_month) != (None, None):
+        raise UsageError("A fleet projection needs --runs-per-day.")
+    named = [path for path in (html, markdown, csv, prometheus) if path] + [STDOUT] * json
+    if len(set(named)) < len(named):
+        raise UsageError("Two formats cannot go to the same place.")
+    saved = load_results(results)
+    if not (named or figures):
+        html = results / PAGE_FILE if results.is_dir() else results.with_suffix(".html")
+    check_page(html)
+    check_output(markdown, ".md", ".markdown")
+    check_output(csv, ".csv")
+    check_output(prometheus, ".prom")
+    days = 30 if retention_days is None else retention_days
+    fleet = None if runs_per_day is None else Fleet(runs_per_day, days, price_per_gb_month)
+
+    with blaming(results):
+        projections = project(saved, fleet) if fleet else []
+        section = fleet_section(fleet, projections) if fleet else None
+        document = make_document(saved, section)
+        formats: tuple[tuple[Path | None, Callable[[], str]], ...] = (
+            (html, lambda: render_page(document)),
+            (markdown, lambda: render_markdown(document)),
+            (csv, lambda: render_csv(saved)),
+            (prometheus, lambda: render_prometheus(saved)),
+        )
+        files = {path: render().encode() for path, render in formats if path}
+        if figures:
+            for chart in document.charts():
+                path = figures / f"{chart.name}.{figure_format}"
+                files[path] = render_chart(chart, figure_format)
+
+    for path, data in files.items():
+        write_output(path, data)
+    written = [str(path) for path in files if path != STDOUT]
+    if json:
+        print_json({"schema_version": 1, "written": written, "fleet": projections})
+    elif STDOUT not in files:
+        if section:
+            print_section(make_console(), section)
+        for name in written:
+            print(f"Wrote {printable(name)}")
+    if figures and not any(document.charts()):
+        print("warning: these results have nothing to chart.", file=sys.stderr)
+    return Exit.DONE

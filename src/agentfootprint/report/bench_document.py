@@ -1,0 +1,126 @@
+"""A benchmark as a report."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from agentfootprint.bench.results import BenchResult, Summary
+from agentfootprint.core.units import format_bytes, format_ratio, plural
+from agentfootprint.report import bench_charts as charts
+from agentfootprint.report import bench_columns as columns
+from agentfootprint.report import bench_words as words
+from agentfootprint.report.document import Block, Chart, Document, Section
+
+
+def bench_document(result: BenchResult) -> Document:
+    cases = words.cases(result)
+    longest = max((row.horizon or 0 for row in result.summary), default=0)
+    shorter = [rows for rows in cases if rows[0].horizon not in (None, longest)]
+    sections = [
+        Section(words.case_name(rows[0]), list(_case(result, rows)))
+        for rows in cases
+        if rows not in shorter
+    ]
+    if result.growth:
+        sections.append(Section("Growth", list(_growth(result, shorter))))
+    setting = (
+        f"AgentFootprint {result.agentfootprint} on {result.platform}, with the "
+        f"{result.sandbox} sandbox and seed {result.seed}."
+    )
+    paper = (
+        'The paper is "The Hidden Footprint" (Yu, Gui, Yu, Yang and Li, 2026), whose figures '
+        "come from a real model. This is an independent implementation."
+    )
+    frameworks = plural(len({row.framework for row in result.summary}), "framework")
+    return Document(
+        title="What agent frameworks leave on disk",
+        subtitle=f"{frameworks}, {plural(len(result.trials), 'trial')}, model {result.model}",
+        headlines=list(_headlines(result, cases[0])) if cases else [],
+        warnings=list(_warnings(result)),
+        sections=[*sections, Section("Method", [setting, *words.model_notes(result), paper])],
+    )
+
+
+def _headlines(result: BenchResult, rows: list[Summary]) -> Iterator[tuple[str, str]]:
+    if rows[0].bytes is not None:
+        yield format_bytes(rows[0].bytes), f"left by {rows[0].framework} on {rows[0].suite}"
+    if spread := result.spread:
+        yield format_ratio(spread.ratio), f"from {spread.smallest} to {spread.largest}"
+    copies = [(ratio, row.framework) for row in rows if (ratio := row.duplication.get("content"))]
+    if copies:
+        yield format_ratio(max(copies)[0]), f"duplication in {max(copies)[1]}"
+    if alphas := [(fit.alpha, name) for name, fit in result.growth.items() if fit.alpha]:
+        yield f"α {max(alphas)[0]:.2f}", f"the steepest growth, in {max(alphas)[1]}"
+
+
+def _warnings(result: BenchResult) -> Iterator[str]:
+    if result.unfinished:
+        yield f"The run was interrupted with {plural(result.unfinished, 'trial')} left."
+    for trial in result.trials:
+        if trial.failure:
+            cause = trial.failure.cause.partition("\n")[0]
+            yield f"Failed, and left out of the averages: {trial.label}. {cause}"
+        for warning in trial.footprint.warnings if trial.footprint else ():
+            yield f"In {trial.label}: {warning}"
+
+
+def _case(result: BenchResult, rows: list[Summary]) -> Iterator[Block]:
+    def chart(
+        draw: Callable[[Sequence[Summary], Axes], None],
+        title: str,
+        caption: str,
+        shown: list[Summary],
+        row_inches: float = 0.3,
+    ) -> Iterator[Chart]:
+        if any(row.bytes for row in shown):
+            name = re.sub(r"\W+", "-", f"{words.case_name(rows[0])} {draw.__name__}")
+            yield Chart(name, title, caption, partial(draw, shown), 0.9 + row_inches * len(shown))
+
+    named = {row.framework: row for row in rows}
+    facts = f"Storage left by each framework ({words.case_facts(rows)})."
+    yield " ".join((facts, *words.spread_notes(result, rows[0])))
+    yield from columns.tabulate(named, columns.LEADERBOARD_COLUMNS)
+    yield from columns.tabulate(named, columns.SUITE_COLUMNS)
+    yield from chart(
+        charts.composition,
+        "What the bytes are",
+        "State is for resuming, conversation is the transcript, and debug is logs and traces.",
+        [row for row in rows if row.bytes is not None],
+    )
+    yield from chart(
+        charts.duplication,
+        "How often the same thing is stored",
+        words.DUPLICATION_NOTE,
+        [row for row in rows if any(row.duplication.values())],
+        row_inches=0.46,
+    )
+    yield from chart(
+        charts.reconstructability,
+        "Bytes against reconstructability",
+        f"{words.R_NOTE} Among equal scores, more bytes buy no more history.",
+        [row for row in rows if row.reconstructability is not None],
+    )
+    yield from chart(
+        charts.archived,
+        "Archived size",
+        "Every byte of a repository that holds this one store, at level 19.",
+        [row for row in rows if row.archived_bytes],
+    )
+    yield from columns.tabulate(named, columns.ARCHIVE_COLUMNS)
+
+
+def _growth(result: BenchResult, shorter: list[list[Summary]]) -> Iterator[Block]:
+    fits = words.steepest_first(result.growth)
+    if drawn := {name: fit for name, fit in fits.items() if fit.alpha is not None}:
+        caption = "Bytes grow as rounds to the power α: 1 is linear, and 2 is quadratic."
+        draw = partial(charts.growth, drawn)
+        yield Chart("growth", "Bytes by rounds, on log scales", caption, draw, 4.2)
+    yield from columns.tabulate(fits, columns.GROWTH_COLUMNS)
+    yield from words.growth_notes(fits)
+    for rows in shorter:
+        named = {row.framework: row for row in rows}
+        for table in columns.tabulate(named, columns.LEADERBOARD_COLUMNS):
+            yield replace(table, folded=words.case_name(rows[0]))

@@ -1,0 +1,60 @@
+"""What is said about a benchmark, in the terminal and on a page alike."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from agentfootprint.bench.model.scripted import MODEL_NAME
+from agentfootprint.bench.results import BenchResult, Exponent, Summary
+from agentfootprint.bench.summary import group
+from agentfootprint.core.units import format_ratio, plural
+
+DUPLICATION_NOTE = (
+    "Duplication is bytes over unique bytes: of whole files (raw), of records as stored "
+    "(stream, the paper's measure), and of decoded values (content)."
+)
+R_NOTE = "R is reconstructability, from 0 (nothing kept) to 3 (every call, exactly)."
+
+
+def cases(result: BenchResult) -> list[list[Summary]]:
+    """The rows of each case of each suite, largest first."""
+    grouped = group(result.summary, lambda row: (row.suite, row.case)).values()
+    return [sorted(rows, key=lambda r: (r.bytes is None, -(r.bytes or 0))) for rows in grouped]
+
+
+def case_name(row: Summary) -> str:
+    return ", ".join(filter(None, (row.suite, row.case)))
+
+
+def case_facts(rows: list[Summary]) -> str:
+    first = rows[0]
+    scope = f"{'mean of ' if first.trials > 1 else ''}{plural(first.trials, 'trial')}"
+    pins = " and ".join(sorted({row.pins for row in rows if row.pins}))
+    return ", ".join(filter(None, (scope, pins and f"{pins} pins", f"model {first.model}")))
+
+
+def spread_notes(result: BenchResult, row: Summary) -> Iterator[str]:
+    for spread in result.spreads:
+        if (spread.suite, spread.case) == (row.suite, row.case):
+            ratio = format_ratio(spread.ratio)
+            yield f"Spread: {spread.largest} keeps {ratio} the bytes of {spread.smallest}."
+            if spread.paper:
+                yield f"The paper's, over its eight, is {format_ratio(spread.paper)}."
+
+
+def steepest_first(growth: Mapping[str, Exponent]) -> dict[str, Exponent]:
+    return dict(sorted(growth.items(), key=lambda item: -(item[1].alpha or 0)))
+
+
+def growth_notes(growth: Mapping[str, Exponent]) -> Iterator[str]:
+    for name, fit in growth.items():
+        if fit.unavailable:
+            yield f"There is no α for {name}: {fit.unavailable}."
+    if any(fit.alpha is not None and fit.alpha < 1 for fit in growth.values()):
+        yield "An empty store's fixed size pulls α down at short horizons; see the slopes."
+
+
+def model_notes(result: BenchResult) -> Iterable[str]:
+    if result.model == MODEL_NAME:
+        yield (
+            "The model was scripted: accuracy shows working plumbing, not intelligence, "
+            "and tokens are estimates."
+        )

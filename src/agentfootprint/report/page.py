@@ -1,0 +1,55 @@
+"""A report as one HTML page, with no script and nothing to fetch."""
+
+from dataclasses import replace
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from agentfootprint.bench.command.results import RunResult
+from agentfootprint.bench.results import BenchResult
+from agentfootprint.report import drawing
+from agentfootprint.report.bench_document import bench_document
+from agentfootprint.report.document import Chart, Document, Section
+from agentfootprint.report.saved import Results
+from agentfootprint.report.scan_document import run_document, scan_document
+from agentfootprint.report.study_document import study_document
+from agentfootprint.report.terminal import printable
+from agentfootprint.study.results import StudyResult
+
+
+def make_document(results: Results, fleet: Section | None = None) -> Document:
+    match results:
+        case BenchResult():
+            document = bench_document(results)
+        case RunResult():
+            document = run_document(results)
+        case StudyResult():
+            document = study_document(results)
+        case _:
+            document = scan_document(results)
+    *body, last = document.sections
+    return replace(document, sections=[*body, fleet, last]) if fleet else document
+
+
+def render_page(document: Document) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    return environment.get_template("page.html").render(
+        document=document,
+        drawing=drawing,
+        svg=_inline_svg,
+        kind=lambda block: type(block).__name__,
+        version=version("agentfootprint"),
+    )
+
+
+def _inline_svg(chart: Chart, inches: float) -> Markup:
+    svg = drawing.render_chart(chart, "svg", inches, inline=True).decode()
+    return Markup(svg[svg.index("<svg") :])  # Matplotlib has escaped its text.
