@@ -25,8 +25,8 @@ def read_sheet(
         if header.count(_key(name)) > 1:
             raise UsageError(f"{path}, line {start}: more than one column is named {name}.")
     places = {name: header.index(_key(name)) for name in known if _key(name) in header}
-    for line, cells in _records(path, text, delimiter, strict=True):
-        if line <= start or list(map(_key, cells)) == header:
+    for line, cells in _records(path, text, delimiter, start, strict=True):
+        if list(map(_key, cells)) == header:
             continue
         if surplus := next(filter(None, cells[len(header) :]), None):
             raise UsageError(
@@ -43,7 +43,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     candidates = (
         (delimiter, line, list(map(_key, cells)))
         for delimiter in _DELIMITERS
-        for line, cells in islice(_records(path, text, delimiter, strict=False), _HEADER_WITHIN)
+        for line, cells in islice(_records(path, text, delimiter, 1, strict=False), _HEADER_WITHIN)
     )
     fewest, nearest = list(required), None
     for delimiter, line, keys in candidates:
@@ -61,16 +61,16 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 
 def _records(
-    path: Path, text: str, delimiter: str, *, strict: bool
+    path: Path, text: str, delimiter: str, start: int, *, strict: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """`strict` stops a stray quote from swallowing the rows below it."""
-    lines = io.StringIO(text, newline="")
+    lines = islice(io.StringIO(text, newline=""), start - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
+    line = start
     try:
         for cells in reader:
             yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
+            line = reader.line_num + start
     except csv.Error as error:
         if strict:
             raise UsageError(f"{path}, line {line}: {error}. Look for a stray quote.") from None
