@@ -12,6 +12,7 @@ from agentfootprint.cli.bench import bench
 from agentfootprint.cli.check import check
 from agentfootprint.cli.diff import diff
 from agentfootprint.cli.history import history
+from agentfootprint.cli.migrate import migrate
 from agentfootprint.cli.report import report
 from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan
@@ -30,6 +31,7 @@ app.command(scan)
 app.command(run_command, name="run")
 app.command(history)
 app.command(archive)
+app.command(migrate)
 app.command(check)
 app.command(diff)
 app.command(study)

@@ -1,15 +1,11 @@
 """`agentfootprint study`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from agentfootprint.core.errors import Exit
-
-if TYPE_CHECKING:
-    from agentfootprint.study.results import HarvestResult, StudyResult
 
 study = App(name="study")
 
@@ -33,11 +29,12 @@ def study_table(
     """
     from agentfootprint.report.output import check_page, save_page
     from agentfootprint.report.study_terminal import describe_study
+    from agentfootprint.report.terminal import print_result
     from agentfootprint.study.analysis import analyse
 
     check_page(html)
     result = analyse(table, seed=seed)
-    _show(result, describe_study(result), json)
+    print_result(result, describe_study(result), result.warnings, as_json=json)
     save_page(result, html)
     return Exit.DONE
 
@@ -77,21 +74,12 @@ def harvest(
     require("obstore", "study")
     from agentfootprint.report.progress import show_progress
     from agentfootprint.report.study_terminal import describe_harvest
+    from agentfootprint.report.terminal import print_result
     from agentfootprint.study import harvest as harvester
 
     with show_progress("Listing") as progress:
         result = harvester.harvest(
             checkout, out, split=split, instances=instances, endpoint=endpoint, progress=progress
         )
-    _show(result, describe_harvest(result), json)
+    print_result(result, describe_harvest(result), result.warnings, as_json=json)
     return Exit.PARTIAL if result.failed else Exit.DONE
-
-
-def _show(result: "StudyResult | HarvestResult", lines: Iterator[str], json: bool) -> None:
-    from agentfootprint.report.terminal import print_json, print_warnings, printable
-
-    if json:
-        print_json(result)
-    else:
-        print("\n".join(map(printable, lines)))
-    print_warnings(result.warnings)

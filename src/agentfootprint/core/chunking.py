@@ -12,7 +12,7 @@ class Chunker:
         self.minimum = minimum
         self._cdc = FastCDC(spread, min_size=minimum, max_size=maximum)
 
-    def cut(self, data: bytes) -> Iterator[Chunk]:
+    def cut(self, data: bytes | memoryview) -> Iterator[Chunk]:
         return self._cdc.cut_buf(data)
 
     def cut_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[memoryview]]:

@@ -1,6 +1,7 @@
 """Consoles on which a store's names and text stay text."""
 
 import sys
+from collections.abc import Iterable
 
 import msgspec
 from rich import box
@@ -47,6 +48,16 @@ def print_json(document: object) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def print_result(
+    result: object, lines: Iterable[str], warnings: list[str], *, as_json: bool
+) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print("\n".join(map(printable, lines)))
+    print_warnings(warnings)
 
 
 def print_warnings(warnings: list[str]) -> None:

@@ -42,3 +42,17 @@ def parse_address(text: str) -> Address:
     query = dict(parse_qsl(parts.query))
     host = parts.netloc or query.get("host", "")
     return Address(f"postgresql://{user.partition(':')[0]}{at}{host}{parts.path}", url)
+
+
+def parse_settings(text: str) -> Address:
+    """libpq's other spelling: `host=… dbname=…`."""
+    require("psycopg", "postgres")
+    from psycopg import Error, conninfo
+
+    try:
+        found = conninfo.conninfo_to_dict(text)
+    except Error:
+        raise UsageError("The PostgreSQL connection string is malformed.") from None
+    user = f"{found['user']}@" if "user" in found else ""
+    host = ":".join(str(found[key]) for key in ("host", "port") if key in found)
+    return Address(f"postgresql://{user}{host}/{found.get('dbname', '')}", text)

@@ -43,19 +43,22 @@ class Table(Struct):
         return self.relation if self.schema == "public" else f"{self.schema}.{self.relation}"
 
 
+def connection_options(address: Address) -> dict[str, Any]:
+    defaults = {"connect_timeout": 10, "application_name": "agentfootprint"}
+    return defaults | conninfo.conninfo_to_dict(address.url)
+
+
 @contextmanager
 def connect(address: Address) -> Iterator[Connection]:
-    options: dict[str, Any] = {"connect_timeout": 10, "application_name": "agentfootprint"}
-    options |= conninfo.conninfo_to_dict(address.url)
     try:
-        with psycopg.connect(**options) as db:
+        with psycopg.connect(**connection_options(address)) as db:
             db.read_only, db.isolation_level = True, psycopg.IsolationLevel.REPEATABLE_READ
             db.execute("SET LOCAL search_path = pg_catalog")  # So no user's function is called.
             db.execute("SET LOCAL row_security = off")  # An error, rather than fewer rows.
             db.execute("SET LOCAL synchronize_seqscans = off")  # Rows in the order written.
             yield db
     except psycopg.Error as error:
-        raise FootprintError(f"Cannot read {address.name}: {_first_line(error)}") from None
+        raise FootprintError(f"Cannot read {address.name}: {first_line(error)}") from None
 
 
 def list_tables(db: Connection) -> list[Table]:
@@ -89,8 +92,8 @@ def read_rows(
     except psycopg.Error as error:
         if db.broken:
             raise
-        yield Gap("unreadable", _first_line(error), 0, table.name)
+        yield Gap("unreadable", first_line(error), 0, table.name)
 
 
-def _first_line(error: psycopg.Error) -> str:
+def first_line(error: psycopg.Error) -> str:
     return str(error).partition("\n")[0]

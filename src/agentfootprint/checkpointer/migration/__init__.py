@@ -1,0 +1,1 @@
+"""Converting between LangGraph's tables and ours. Nothing is deserialised, so no key is needed."""

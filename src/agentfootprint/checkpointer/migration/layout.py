@@ -1,0 +1,103 @@
+"""What a migration needs of each way of laying checkpoints out in tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+from agentfootprint.checkpointer import schema, writer
+from agentfootprint.sources.compact.reader import CompactReader
+from agentfootprint.sources.compact.records import Checkpoint, Key, Write
+from agentfootprint.sources.compact.rows import TABLES
+from agentfootprint.sources.sql import Sql
+
+
+class Counts(NamedTuple):
+    checkpoints: int
+    writes: int
+
+
+class Layout(ABC):
+    checkpoints_table: ClassVar[str] = "checkpoints"
+    writes_table: ClassVar[str]
+    content_tables: ClassVar[frozenset[str]] = frozenset()
+    fixed_tables: ClassVar[frozenset[str]] = frozenset()
+    """Those that have rows even when nothing is stored."""
+
+    def __init__(self, sql: Sql) -> None:
+        self.sql = sql
+
+    @classmethod
+    def tables(cls) -> frozenset[str]:
+        return cls.content_tables | cls.fixed_tables | {cls.checkpoints_table, cls.writes_table}
+
+    def counts(self) -> Counts:
+        tables = (self.checkpoints_table, self.writes_table)
+        return Counts(*(self.sql.rows(f"SELECT count(*) FROM {name}")[0][0] for name in tables))
+
+    def threads(self) -> Iterator[str]:
+        """One look in each index for the next, since there may be millions."""
+        test, thread = ">=", ""
+        while True:
+            firsts = (
+                f"SELECT min(thread_id) AS id FROM {table} WHERE thread_id {test} ?"
+                for table in (self.checkpoints_table, self.writes_table)
+            )
+            query = f"SELECT min(id) FROM ({' UNION ALL '.join(firsts)}) AS firsts"
+            if (thread := self.sql.rows(query, thread, thread)[0][0]) is None:
+                return
+            test = ">"
+            yield thread
+
+    def keys(self, thread_id: str) -> dict[Key, Counts]:
+        """Oldest first. Writes may have no checkpoint, if their run was killed."""
+        query = f"""
+            SELECT checkpoint_ns, checkpoint_id, sum(is_checkpoint), sum(1 - is_checkpoint) FROM (
+                SELECT checkpoint_ns, checkpoint_id, 1 AS is_checkpoint
+                FROM {self.checkpoints_table} WHERE thread_id = ?
+                UNION ALL
+                SELECT checkpoint_ns, checkpoint_id, 0 FROM {self.writes_table} WHERE thread_id = ?
+            ) AS all_rows GROUP BY 1, 2"""
+        rows = sorted(self.sql.rows(query, thread_id, thread_id))
+        return {Key(thread_id, *row[:2]): Counts(*row[2:]) for row in rows}
+
+    @abstractmethod
+    def create(self) -> None: ...
+
+    @abstractmethod
+    def checkpoint(self, key: Key) -> Checkpoint | None: ...
+
+    @abstractmethod
+    def writes(self, key: Key) -> list[Write]: ...
+
+    @abstractmethod
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None: ...
+
+    @abstractmethod
+    def add_writes(self, key: Key, writes: Sequence[Write]) -> None: ...
+
+
+class Compact(Layout):
+    checkpoints_table = "compact_checkpoints"
+    writes_table = "compact_writes"
+    fixed_tables = frozenset({"compact_format"})
+    content_tables = TABLES - fixed_tables
+
+    def __init__(self, sql: Sql) -> None:
+        super().__init__(sql)
+        self._reader = CompactReader(sql)
+
+    def create(self) -> None:
+        schema.create_tables(self.sql)
+
+    def checkpoint(self, key: Key) -> Checkpoint | None:
+        row = self._reader.find(key)
+        return self._reader.checkpoint(row) if row else None
+
+    def writes(self, key: Key) -> list[Write]:
+        return self._reader.writes_of(key)
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        writer.put_checkpoint(self.sql, checkpoint)
+
+    def add_writes(self, key: Key, writes: Sequence[Write]) -> None:
+        writer.put_writes(self.sql, key, writes, replace=True)

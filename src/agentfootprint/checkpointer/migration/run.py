@@ -1,0 +1,168 @@
+"""A migration: claim the target, copy what it lacks, compare everything, and release it.
+
+It keeps no record of progress. What the target already holds is the record, so a second run
+resumes the first, and also catches up with a source that has grown.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from agentfootprint.checkpointer.database import Database, open_place
+from agentfootprint.checkpointer.migration import sides
+from agentfootprint.checkpointer.migration.compare import find_difference
+from agentfootprint.checkpointer.migration.layout import Layout
+from agentfootprint.checkpointer.migration.sides import Form
+from agentfootprint.checkpointer.places import MEMORY, Place, locate, name_of
+from agentfootprint.checkpointer.schema import UNFINISHED
+from agentfootprint.core.errors import DamageError, FootprintError, UsageError
+from agentfootprint.sources.compact.records import Key
+from agentfootprint.sources.tree import StrPath
+
+_COMMIT_SECONDS = 0.5
+
+
+class Migration(Struct, kw_only=True):
+    schema_version: int = 1
+    source: str
+    target: str
+    to: Form
+    checkpoints: int
+    writes: int
+    copied: int
+    """Rows that this run copied. The others were there from an earlier one."""
+    source_bytes: int
+    target_bytes: int
+    warnings: list[str]
+
+
+def migrate(
+    source: StrPath,
+    target: StrPath,
+    to: Form = "compact",
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Migration:
+    origin, destination = locate(source), locate(target)
+    if destination == MEMORY or sides.is_same_place(origin, destination):
+        raise UsageError("The target must be a new database, apart from the source.")
+    with sides.look_at(origin) as sql:
+        layout = sides.source_layout(sql, name_of(origin), to)
+        counts, source_bytes = layout.counts(), sides.stored_bytes(origin, layout)
+        others = sorted(sql.tables() - layout.tables())
+        job = _Job(layout, name_of(origin), destination, to, 2 * sum(counts), progress)
+        is_finished = job.was_done_before()
+        if not is_finished:
+            job.copy_and_compare()
+    if not is_finished:
+        with sides.look_at(origin) as sql:
+            if type(layout)(sql).counts() != counts:
+                raise FootprintError(
+                    f"{name_of(origin)} changed meanwhile. Stop whatever writes to it, then run "
+                    "the same command again to copy the rest."
+                )
+        job.release()
+    with sides.look_at(destination) as sql:
+        target_bytes = sides.stored_bytes(destination, sides.layout_of(to, sql))
+    left = f"Only checkpoints are migrated. These tables stay in the source: {', '.join(others)}."
+    return Migration(
+        source=name_of(origin),
+        target=name_of(destination),
+        to=to,
+        checkpoints=counts.checkpoints,
+        writes=counts.writes,
+        copied=job.copied,
+        source_bytes=source_bytes,
+        target_bytes=target_bytes,
+        warnings=[left] if others else [],
+    )
+
+
+class _Job:
+    def __init__(
+        self,
+        source: Layout,
+        source_name: str,
+        place: Place,
+        to: Form,
+        work: int,
+        progress: Callable[[int, int], None],
+    ) -> None:
+        self._source, self._source_name = source, source_name
+        self._place, self._name, self._to = place, name_of(place), to
+        self._done, self._work, self._progress = 0, work, progress
+        self.copied = 0
+
+    def _advance(self, rows: int) -> None:
+        self._done += rows
+        self._progress(self._done, self._work)
+
+    def was_done_before(self) -> bool:
+        place = self._place
+        # A leftover journal must be rolled back before the file can be read at all.
+        if isinstance(place, Path) and (not place.exists() or Path(f"{place}-journal").exists()):
+            return False
+        with sides.look_at(place) as sql:
+            target = sides.layout_of(self._to, sql)
+            if sides.target_state(target, self._name, self._source_name) != "filled":
+                return False
+            self._done = self._work // 2
+            if difference := find_difference(self._source, target, self._advance):
+                raise sides.other_data(self._name, difference)
+        return True
+
+    def copy_and_compare(self) -> None:
+        with closing(open_place(self._place)) as database:
+            target = self._claim(database)
+            steps, more = self._copy(target), True
+            while more:
+                with database.transaction("remove"):
+                    due = time.monotonic() + _COMMIT_SECONDS
+                    more = any(time.monotonic() > due for _ in steps)
+        # A new connection, so that what is compared is what was committed.
+        with closing(open_place(self._place)) as database, database.transaction("read") as sql:
+            target = sides.layout_of(self._to, sql)
+            if difference := find_difference(self._source, target, self._advance):
+                raise DamageError(
+                    f"{self._name} is not a true copy: {difference}. If the source was pruned or "
+                    "edited since the migration began, delete the target and start again."
+                )
+
+    def _claim(self, database: Database) -> Layout:
+        with database.transaction("remove") as sql:
+            target = sides.layout_of(self._to, sql)
+            state = sides.target_state(target, self._name, self._source_name)
+            if state == "filled":
+                raise sides.other_data(self._name, "it has checkpoints")
+            if state == "empty":
+                if target.checkpoints_table not in sql.tables():
+                    target.create()
+                sql.run(f"CREATE TABLE {UNFINISHED} (source TEXT NOT NULL)")
+                sql.run(f"INSERT INTO {UNFINISHED} VALUES (?)", self._source_name)
+        database.settle()
+        return target
+
+    def _copy(self, target: Layout) -> Iterator[None]:
+        """It pauses wherever a commit would leave the target consistent."""
+        for thread_id in self._source.threads():
+            present = target.keys(thread_id)
+            for key, counts in self._source.keys(thread_id).items():
+                if present.get(key) != counts:
+                    self._copy_one(key, target)
+                    self.copied += sum(counts)
+                self._advance(sum(counts))
+                yield
+
+    def _copy_one(self, key: Key, target: Layout) -> None:
+        try:
+            target.add_writes(key, self._source.writes(key))
+            if checkpoint := self._source.checkpoint(key):
+                target.add_checkpoint(checkpoint)
+        except (ValueError, TypeError, LookupError) as error:
+            raise FootprintError(f"Cannot convert the {key}: {error}.") from error
+
+    def release(self) -> None:
+        with closing(open_place(self._place)) as database, database.transaction("remove") as sql:
+            sql.run(f"DROP TABLE IF EXISTS {UNFINISHED}")

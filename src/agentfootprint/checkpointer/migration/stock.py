@@ -1,0 +1,79 @@
+"""What the tables of LangGraph's two savers have in common, and those of the SQLite one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from agentfootprint.checkpointer.migration.layout import Layout
+from agentfootprint.sources.compact.channels import BY_CHANNEL
+from agentfootprint.sources.compact.records import (
+    CHECKPOINT_KEY,
+    KEY_IS,
+    WRITE_KEY,
+    Checkpoint,
+    Key,
+    Value,
+    Write,
+)
+from agentfootprint.sources.sql import insertion
+
+KEY_COLUMNS = """thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '',
+    checkpoint_id TEXT NOT NULL"""
+
+
+class Stock(Layout):
+    value_column: ClassVar[str]
+    value_as_bytes: ClassVar[str]
+
+    @cached_property
+    def _task_path(self) -> str:
+        return "task_path" if "task_path" in self.sql.columns(self.writes_table) else "''"
+
+    def writes(self, key: Key) -> list[Write]:
+        query = f"""SELECT {self._task_path}, task_id, idx, channel, type, {self.value_as_bytes}
+                    FROM {self.writes_table} WHERE {KEY_IS}"""
+        return sorted(
+            Write(path, task, idx, channel, Value(kind or "", data or b""))
+            for path, task, idx, channel, kind, data in self.sql.rows(query, *key)
+        )
+
+    def add_writes(self, key: Key, writes: Sequence[Write]) -> None:
+        columns = (*WRITE_KEY, "task_path", "channel", "type", self.value_column)
+        self.sql.run_many(
+            insertion(self.writes_table, columns, WRITE_KEY, replace=True),
+            [
+                (*key, task, idx, path, channel, kind or None, data)
+                for path, task, idx, channel, (kind, data) in writes
+            ],
+        )
+
+
+class StockSqlite(Stock):
+    writes_table = "writes"
+    value_column, value_as_bytes = "value", "CAST(value AS BLOB)"
+
+    def create(self) -> None:
+        self.sql.run(f"""CREATE TABLE checkpoints ({KEY_COLUMNS},
+            parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB,
+            PRIMARY KEY ({", ".join(CHECKPOINT_KEY)}))""")
+        self.sql.run(f"""CREATE TABLE writes ({KEY_COLUMNS},
+            task_id TEXT NOT NULL, task_path TEXT NOT NULL DEFAULT '', idx INTEGER NOT NULL,
+            channel TEXT NOT NULL, type TEXT, value BLOB, PRIMARY KEY ({", ".join(WRITE_KEY)}))""")
+
+    def checkpoint(self, key: Key) -> Checkpoint | None:
+        query = f"""SELECT parent_checkpoint_id, CAST(metadata AS BLOB), type,
+                    CAST(checkpoint AS BLOB) FROM checkpoints WHERE {KEY_IS}"""
+        for parent_id, metadata, kind, data in self.sql.rows(query, *key):
+            return Checkpoint(key, parent_id, metadata, Value(kind or "", data or b""))
+        return None
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        key, parent_id, metadata, (kind, data) = checkpoint
+        if kind == BY_CHANNEL:
+            raise ValueError(
+                "its channels were encrypted or pickled one by one, which of the stock savers "
+                "only the PostgreSQL one can read. Give a PostgreSQL target"
+            )
+        columns = (*CHECKPOINT_KEY, "parent_checkpoint_id", "metadata", "type", "checkpoint")
+        query = insertion("checkpoints", columns, CHECKPOINT_KEY, replace=True)
+        self.sql.run(query, *key, parent_id, metadata, kind or None, data)

@@ -1,0 +1,177 @@
+"""The tables of LangGraph's PostgreSQL saver.
+
+A checkpoint is JSON, with its plain values inline. Each other value is a blob, found by its
+channel's version.
+"""
+
+import json
+import math
+from typing import Any
+
+from msgspec import Raw
+from msgspec.msgpack import decode, encode
+
+from agentfootprint.checkpointer.migration.stock import KEY_COLUMNS, Stock
+from agentfootprint.sources.compact.channels import TRIGGERS, VALUES, Channels, join, separate
+from agentfootprint.sources.compact.recipes import digest_of
+from agentfootprint.sources.compact.records import (
+    CHECKPOINT_KEY,
+    KEY_IS,
+    WRITE_KEY,
+    Checkpoint,
+    Key,
+    Value,
+)
+
+_SCHEMA = f"""
+CREATE TABLE checkpoint_migrations (v INTEGER PRIMARY KEY);
+INSERT INTO checkpoint_migrations SELECT generate_series(0, 9);
+CREATE TABLE checkpoints ({KEY_COLUMNS},
+    parent_checkpoint_id TEXT, type TEXT, checkpoint JSONB NOT NULL,
+    metadata JSONB NOT NULL DEFAULT '{{}}', PRIMARY KEY ({", ".join(CHECKPOINT_KEY)}));
+CREATE TABLE checkpoint_blobs (
+    thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', channel TEXT NOT NULL,
+    version TEXT NOT NULL, type TEXT NOT NULL, blob BYTEA,
+    PRIMARY KEY (thread_id, checkpoint_ns, channel, version));
+CREATE TABLE checkpoint_writes ({KEY_COLUMNS},
+    task_id TEXT NOT NULL, idx INTEGER NOT NULL, channel TEXT NOT NULL, type TEXT,
+    blob BYTEA NOT NULL, task_path TEXT NOT NULL DEFAULT '', PRIMARY KEY ({", ".join(WRITE_KEY)}));
+CREATE INDEX checkpoints_thread_id_idx ON checkpoints (thread_id);
+CREATE INDEX checkpoint_blobs_thread_id_idx ON checkpoint_blobs (thread_id);
+CREATE INDEX checkpoint_writes_thread_id_idx ON checkpoint_writes (thread_id)
+"""
+_BLOBS = """SELECT b.channel, b.type, b.blob
+    FROM unnest(?::text[], ?::text[]) AS wanted (channel, version), LATERAL (
+        SELECT * FROM checkpoint_blobs WHERE thread_id = ? AND checkpoint_ns = ?
+        AND channel = wanted.channel AND version = wanted.version LIMIT 1) AS b"""
+_TASKS = "__pregel_tasks"
+_NO_VALUE = Value("empty", b"")
+_DELTA_SNAPSHOT = 7
+_NOT_PLAIN: Any = object()
+
+
+class StockPostgres(Stock):
+    writes_table = "checkpoint_writes"
+    content_tables = frozenset({"checkpoint_blobs"})
+    fixed_tables = frozenset({"checkpoint_migrations"})
+    value_column = value_as_bytes = "blob"
+
+    def create(self) -> None:
+        for statement in _SCHEMA.split(";"):
+            self.sql.run(statement)
+
+    def checkpoint(self, key: Key) -> Checkpoint | None:
+        query = "SELECT parent_checkpoint_id, metadata::text, checkpoint::text FROM checkpoints"
+        for parent_id, metadata, text in self.sql.rows(f"{query} WHERE {KEY_IS}", *key):
+            frame = json.loads(text)
+            values = {name: _serialised(v) for name, v in (frame.pop(VALUES, None) or {}).items()}
+            blobs = self._blobs(key, frame["channel_versions"])
+            values |= {name: blob for name, blob in blobs.items() if blob != _NO_VALUE}
+            if frame["v"] < 4 and parent_id:
+                self._add_sends(key.at(parent_id), frame, values)
+            value = join(Channels(frame, dict(sorted(values.items()))))
+            return Checkpoint(key, parent_id, metadata.encode(), value)
+        return None
+
+    def _blobs(self, key: Key, versions: dict[str, Any]) -> dict[str, Value]:
+        rows = self.sql.rows(_BLOBS, list(versions), list(map(str, versions.values())), *key[:2])
+        return {channel: Value(kind, data or b"") for channel, kind, data in rows}
+
+    def _add_sends(self, parent: Key, frame: dict[str, Any], values: dict[str, Value]) -> None:
+        """Before its fourth format, a checkpoint's pending sends were its parent's writes."""
+        if sends := [write.value for write in self.writes(parent) if write.channel == _TASKS]:
+            if any(send.type != "msgpack" for send in sends):
+                raise ValueError("it has pending sends in a form that predates LangGraph 0.5")
+            values[_TASKS] = Value("msgpack", encode([Raw(send.data) for send in sends]))
+            versions = frame["channel_versions"]
+            versions[_TASKS] = max(versions.values(), default=f"{1:032}.0")
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        key, parent_id, metadata, value = checkpoint
+        if (channels := separate(value)) is None:
+            raise ValueError(
+                f"it is one {value.type} value, which of the stock savers only the SQLite one "
+                "can read. Give a SQLite target"
+            )
+        frame, values = channels
+        inline = {name: p for name, v in values.items() if (p := _plain(v)) is not _NOT_PLAIN}
+        blobs = {name: v for name, v in values.items() if name not in inline}
+        if unversioned := blobs.keys() - frame["channel_versions"].keys():
+            raise ValueError(f"its channel {min(unversioned)!r} has a value but no version")
+        self._add_blobs(key, frame, blobs, absent=frame["channel_versions"].keys() - values.keys())
+        inline |= {name: True for name, blob in blobs.items() if _is_snapshot(blob)}
+        self.sql.run(
+            f"""INSERT INTO checkpoints
+                ({", ".join(CHECKPOINT_KEY)}, parent_checkpoint_id, checkpoint, metadata)
+                VALUES (?, ?, ?, ?, ?::jsonb, ?::jsonb) ON CONFLICT DO NOTHING""",
+            *key,
+            parent_id,
+            json.dumps(frame | {VALUES: inline}),
+            (metadata or b"{}").decode(),
+        )
+
+    def _add_blobs(
+        self, key: Key, frame: dict[str, Any], blobs: dict[str, Value], absent: set[str]
+    ) -> None:
+        versions = frame["channel_versions"]
+        stored = self._blobs(key, versions)
+        for name, blob in stored.items():
+            if blob != (wanted := blobs.get(name, _NO_VALUE)):
+                _lengthen_version(frame, name, wanted)
+        # An absence is recorded too, or a later value of the same version would fill it.
+        gaps = dict.fromkeys((name for name in absent if not name.startswith(TRIGGERS)), _NO_VALUE)
+        self.sql.run_many(
+            "INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            [
+                (*key[:2], name, str(versions[name]), *blob)
+                for name, blob in (blobs | gaps).items()
+                if blob != stored.get(name)
+            ],
+        )
+
+
+def _lengthen_version(frame: dict[str, Any], channel: str, value: Value) -> None:
+    """These tables hold one value for a version, but a value can change without its version.
+
+    Encryption does that, and so does a node that edits its state in place. Further digits give
+    the value a version of its own, which compares with all the others as before.
+    """
+    old = frame["channel_versions"][channel]
+    if not isinstance(old, str):
+        raise ValueError(f"version {old} of its channel {channel!r} has more than one value")
+    new = f"{old}{int.from_bytes(digest_of(value.type.encode() + value.data)[:8]):020}"
+    for versions in (frame["channel_versions"], *frame["versions_seen"].values()):
+        if versions.get(channel) == old:
+            versions[channel] = new
+
+
+def _serialised(plain: object) -> Value:
+    if plain is None:
+        return Value("null", b"")
+    try:
+        return Value("msgpack", encode(plain))
+    except OverflowError:
+        return Value("json", json.dumps(plain).encode())
+
+
+def _plain(value: Value) -> Any:
+    """The value, if it is a scalar that jsonb gives back unchanged."""
+    if value.type == "null":
+        return None
+    is_scalar = value.type == "msgpack" and not (
+        0x80 <= value.data[0] <= 0x9F or 0xDC <= value.data[0] <= 0xDF
+    )
+    match decode(value.data) if is_scalar else _NOT_PLAIN:
+        case int(number):
+            return number
+        case str(text) if "\0" not in text:
+            return text
+        case float(number) if math.isfinite(number) and abs(number) < 1e15 and number:
+            return number
+    return _NOT_PLAIN
+
+
+def _is_snapshot(value: Value) -> bool:
+    is_ext = value.type == "msgpack" and value.data[0] in b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
+    return is_ext and getattr(decode(value.data), "code", None) == _DELTA_SNAPSHOT

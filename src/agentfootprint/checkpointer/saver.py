@@ -1,0 +1,288 @@
+"""LangGraph's checkpointer interface, over the compact store."""
+
+import asyncio
+import builtins
+import json
+import secrets
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_id,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from agentfootprint.checkpointer import threads, writer
+from agentfootprint.checkpointer.deltas import delta_history, needed_ancestors
+from agentfootprint.checkpointer.places import locate
+from agentfootprint.checkpointer.search import find_keys
+from agentfootprint.checkpointer.serialising import dump, dump_checkpoint, load_checkpoint
+from agentfootprint.checkpointer.store import Store
+from agentfootprint.sources.compact import records
+from agentfootprint.sources.compact.reader import CompactReader
+from agentfootprint.sources.compact.records import Key, Write
+from agentfootprint.sources.sql import Sql
+from agentfootprint.sources.tree import StrPath
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import DeltaChannelHistory
+
+
+class CompactSaver(BaseCheckpointSaver[str]):
+    """A checkpointer on SQLite or PostgreSQL that stores each piece of content once.
+
+    One instance serves sync and async graphs, from any thread.
+
+    Args:
+        conn_string: A SQLite file, ":memory:", or a PostgreSQL URL.
+        serde: LangGraph's serialiser, if not its default.
+    """
+
+    def __init__(self, conn_string: StrPath, *, serde: SerializerProtocol | None = None) -> None:
+        super().__init__(serde=serde)
+        self._store = Store(locate(conn_string))
+
+    @classmethod
+    def from_conn_string(
+        cls, conn_string: StrPath, *, serde: SerializerProtocol | None = None
+    ) -> Self:
+        """For `with` or `async with`."""
+        return cls(conn_string, serde=serde)
+
+    def setup(self) -> "_Done":
+        """Connect, and create the tables. It is never needed, and may be awaited or not."""
+        self._store.open()
+        return _Done()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        try:
+            self._store.open()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        found = self._read(_key(config), None)
+        return found._replace(config=config) if found and get_checkpoint_id(config) else found
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        given = config["configurable"] if config else {}
+        columns = {name: str(given[name]) for name in Key._fields if given.get(name) is not None}
+        if not columns.get("checkpoint_id"):
+            columns.pop("checkpoint_id", None)
+        with self._store.transaction("read") as sql:
+            newer = get_checkpoint_id(before) if before else None
+            keys = find_keys(sql, columns, filter, newer, limit)
+            reader = CompactReader(sql)
+        # No transaction stays open, so the caller may write as it goes, or stop early.
+        for key in keys:
+            if found := self._read(key, reader):
+                yield found
+
+    def _read(self, key: Key, reader: CompactReader | None) -> CheckpointTuple | None:
+        with self._store.transaction("read") as sql:
+            reader = reader or CompactReader(sql)
+            if (row := reader.find(key)) is None:
+                return None
+            key, parent_id, metadata, value = reader.checkpoint(row)
+            writes = reader.writes_of(key)
+        return CheckpointTuple(
+            _config(key),
+            load_checkpoint(self.serde, value),
+            json.loads(metadata or b"{}"),
+            _config(key.at(parent_id)) if parent_id else None,
+            [(w.task_id, w.channel, self.serde.loads_typed(w.value)) for w in writes],
+        )
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return self._put(self._serialise(config, checkpoint, metadata))
+
+    def _serialise(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+    ) -> records.Checkpoint:
+        parent = _key(config)
+        text = json.dumps(get_checkpoint_metadata(config, metadata), ensure_ascii=False)
+        return records.Checkpoint(
+            parent.at(checkpoint["id"]),
+            parent.checkpoint_id or None,
+            text.encode("utf-8", "backslashreplace"),  # A lone surrogate becomes JSON's escape.
+            dump_checkpoint(self.serde, checkpoint, postgres=self._store.is_postgres),
+        )
+
+    def _put(self, checkpoint: records.Checkpoint) -> RunnableConfig:
+        with self._store.transaction("add") as sql:
+            writer.put_checkpoint(sql, checkpoint)
+        return _config(checkpoint.key)
+
+    def put_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        self._put_writes(_key(config), self._serialise_writes(writes, task_id, task_path))
+
+    def _serialise_writes(
+        self, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
+    ) -> builtins.list[Write]:
+        return [
+            Write(task_path, task_id, WRITES_IDX_MAP.get(channel, at), channel, dump(self.serde, v))
+            for at, (channel, v) in enumerate(writes)
+        ]
+
+    def _put_writes(self, key: Key, writes: Sequence[Write]) -> None:
+        # An error, an interrupt or a resume value supersedes the last. A task's results stand.
+        replace = all(write.channel in WRITES_IDX_MAP for write in writes)
+        with self._store.transaction("add") as sql:
+            writer.put_writes(sql, key, writes, replace=replace)
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> "Mapping[str, DeltaChannelHistory]":
+        with self._store.transaction("read") as sql:
+            reader = CompactReader(sql)
+            if (row := reader.find(_key(config))) is None:
+                return {channel: {"writes": []} for channel in channels}
+            return delta_history(reader, self.serde, row, channels)
+
+    def get_next_version(self, current: str | int | None, channel: None = None) -> str:
+        """As the stock savers spell it: a count, and digits that tell forks apart."""
+        count = int(str(current or 0).partition(".")[0]) + 1
+        return f"{count:032}.0.{secrets.randbelow(10**16):016}"
+
+    def delete_thread(self, thread_id: str) -> None:
+        with self._store.transaction("remove") as sql:
+            threads.delete_thread(sql, str(thread_id))
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        with self._store.transaction("remove") as sql:  # The source must hold still.
+            threads.copy_thread(sql, str(source_thread_id), str(target_thread_id))
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        """It refuses, and deletes nothing, if a remaining DeltaChannel is rebuilt from them."""
+        with self._store.transaction("remove") as sql:
+            threads.delete_runs(sql, _ids(run_ids), self._needs(sql))
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """A DeltaChannel also keeps the checkpoints back to its last snapshot."""
+        if strategy not in ("keep_latest", "delete"):
+            raise ValueError(f"The strategy is 'keep_latest' or 'delete', not {strategy!r}.")
+        for thread_id in _ids(thread_ids):
+            with self._store.transaction("remove") as sql:
+                if strategy == "delete":
+                    threads.delete_thread(sql, thread_id)
+                else:
+                    threads.keep_latest(sql, thread_id, self._needs(sql))
+
+    def _needs(self, sql: Sql) -> threads.Needs:
+        return partial(needed_ancestors, CompactReader(sql), self.serde)
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        tuples = self.list(config, filter=filter, before=before, limit=limit)
+        while found := await asyncio.to_thread(lambda: next(tuples, None)):
+            yield found
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        # Serialised here, since the loop's other tasks may change the state once we yield.
+        return await asyncio.to_thread(self._put, self._serialise(config, checkpoint, metadata))
+
+    async def aput_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        serialised = self._serialise_writes(writes, task_id, task_path)
+        await asyncio.to_thread(self._put_writes, _key(config), serialised)
+
+    async def aget_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> "Mapping[str, DeltaChannelHistory]":
+        history = self.get_delta_channel_history
+        return await asyncio.to_thread(history, config=config, channels=channels)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
+
+    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        await asyncio.to_thread(self.delete_for_runs, run_ids)
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
+
+
+class _Done:
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+def _key(config: RunnableConfig) -> Key:
+    given = config["configurable"]
+    namespace, checkpoint_id = given.get("checkpoint_ns") or "", get_checkpoint_id(config) or ""
+    return Key(str(given["thread_id"]), namespace, str(checkpoint_id))
+
+
+def _config(key: Key) -> RunnableConfig:
+    return {"configurable": key._asdict()}
+
+
+def _ids(given: Sequence[str]) -> builtins.list[str]:
+    if isinstance(given, str):
+        raise TypeError("Give a list of ids, not one string.")
+    return [str(each) for each in given]

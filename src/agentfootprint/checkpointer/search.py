@@ -1,0 +1,53 @@
+"""Which checkpoints a call to `list` asks for."""
+
+import json
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from agentfootprint.sources.compact.records import Key
+from agentfootprint.sources.sql import Sql
+
+
+def find_keys(
+    sql: Sql,
+    columns: Mapping[str, str],
+    wanted: Mapping[str, Any] | None,
+    before: str | None,
+    limit: int | None,
+) -> list[Key]:
+    """Newest first. `columns` are values that key columns must have."""
+    tests = {f"{column} = ?": value for column, value in columns.items()}
+    if before is not None:
+        tests["checkpoint_id < ?"] = before
+    limit = None if limit is None or limit < 0 else int(limit)
+    query = f"""SELECT thread_id, checkpoint_ns, checkpoint_id{", metadata" if wanted else ""}
+                FROM compact_checkpoints WHERE {" AND ".join(tests) or "TRUE"}
+                ORDER BY checkpoint_id DESC {"" if wanted or limit is None else f"LIMIT {limit}"}"""
+    rows = sql.run(query, *tests.values())
+    if wanted:
+        as_json = json.loads(json.dumps(wanted, default=str))
+        rows = (row for row in rows if _matches(json.loads(row[3] or b"{}"), as_json, sql))
+    return [Key(*row[:3]) for row in islice(rows, limit)]
+
+
+def _matches(metadata: dict[str, Any], wanted: dict[str, Any], sql: Sql) -> bool:
+    """As the stock saver on the same database decides it."""
+    if sql.is_postgres:
+        return _contains(metadata, wanted)
+    return all(_at_path(metadata, path) == value for path, value in wanted.items())
+
+
+def _at_path(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _contains(stored: Any, wanted: Any) -> bool:
+    match wanted, stored:
+        case dict(), dict():
+            return all(key in stored and _contains(stored[key], wanted[key]) for key in wanted)
+        case list(), list():
+            return all(any(_contains(member, item) for member in stored) for item in wanted)
+    return bool(stored == wanted) and isinstance(stored, bool) == isinstance(wanted, bool)

@@ -1,0 +1,37 @@
+"""`agentfootprint migrate`."""
+
+from typing import Literal
+
+from agentfootprint.core.errors import Exit
+
+
+def migrate(
+    source: str,
+    target: str,
+    /,
+    *,
+    to: Literal["compact", "stock"] = "compact",
+    json: bool = False,
+) -> int:
+    """Convert a LangGraph checkpoint database to the compact form, or back.
+
+    Parameters
+    ----------
+    source
+        A SQLite file or a PostgreSQL URL. It is only read.
+    target
+        A new SQLite file, or the URL of an empty PostgreSQL database or schema.
+    to
+        The target's form: CompactSaver's, or that of LangGraph's own saver.
+    json
+        Print one JSON document.
+    """
+    from agentfootprint.checkpointer.migration import run
+    from agentfootprint.report.migration_terminal import describe_migration
+    from agentfootprint.report.progress import show_progress
+    from agentfootprint.report.terminal import print_result
+
+    with show_progress("Migrating") as progress:
+        result = run.migrate(source, target, to, progress)
+    print_result(result, describe_migration(result), result.warnings, as_json=json)
+    return Exit.DONE

@@ -1,0 +1,1 @@
+"""Reading the compact checkpoint store. docs/checkpointer-format.md defines it."""

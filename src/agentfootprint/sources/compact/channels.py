@@ -1,0 +1,66 @@
+"""A checkpoint as one serialised value, or as a value for each channel.
+
+LangGraph's SQLite saver keeps the first form and its PostgreSQL saver the second. With msgpack,
+one becomes the other by cutting and joining bytes, so nothing is ever deserialised.
+"""
+
+from typing import Any, NamedTuple
+
+from msgspec import Raw
+from msgspec.msgpack import decode, encode
+
+from agentfootprint.sources.compact.records import Value
+
+BY_CHANNEL = "channels"
+"""The type of a value that holds the second form."""
+
+VALUES = "channel_values"
+TRIGGERS = ("__", "branch:", "join:", "start:")
+"""How the names of LangGraph's own channels begin."""
+
+_NIL, _BINARY = b"\xc0", b"\xc4\xc5\xc6"
+
+
+class Channels(NamedTuple):
+    frame: dict[str, Any]
+    """The checkpoint without its values: its id, versions and so on."""
+    values: dict[str, Value]
+
+
+def join(channels: Channels) -> Value:
+    """One msgpack value if every channel can be part of one."""
+    members = {name: _as_msgpack(value) for name, value in channels.values.items()}
+    if None in members.values():
+        return Value(BY_CHANNEL, encode(channels))
+    return Value("msgpack", encode(channels.frame | {VALUES: members}))
+
+
+def separate(checkpoint: Value) -> Channels | None:
+    """None if it is one encrypted, pickled or JSON value."""
+    if checkpoint.type == BY_CHANNEL:
+        return decode(checkpoint.data, type=Channels)
+    if checkpoint.type != "msgpack":
+        return None
+    fields = decode(checkpoint.data, type=dict[str, Raw])
+    members = decode(fields.pop(VALUES, b"\x80"), type=dict[str, Raw])
+    return Channels(
+        {name: decode(field) for name, field in fields.items()},
+        {name: _from_msgpack(bytes(member)) for name, member in members.items()},
+    )
+
+
+def _as_msgpack(value: Value) -> Raw | None:
+    match value.type:
+        case "msgpack":
+            return Raw(value.data)
+        case "null":
+            return Raw(_NIL)
+        case "bytes":
+            return Raw(encode(value.data))
+    return None
+
+
+def _from_msgpack(data: bytes) -> Value:
+    if data == _NIL:
+        return Value("null", b"")
+    return Value("bytes", decode(data)) if data[0] in _BINARY else Value("msgpack", data)

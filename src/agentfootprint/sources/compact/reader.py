@@ -1,0 +1,78 @@
+"""Checkpoints and writes from the compact tables, verified."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from agentfootprint.core.errors import DamageError
+from agentfootprint.sources.compact.assembler import Assembler
+from agentfootprint.sources.compact.records import KEY_IS, Checkpoint, Key, Value, Write
+from agentfootprint.sources.compact.rows import CheckpointRow, WriteRow, damaged, key_of, select
+from agentfootprint.sources.sql import Sql
+
+_IN_NAMESPACE = "thread_id = ? AND checkpoint_ns = ?"
+_NEWEST_FIRST = "ORDER BY checkpoint_id DESC LIMIT"
+_FIRST_PAGE, _LONGEST_PAGE = 4, 256
+
+
+class CompactReader:
+    """Use it within a transaction, or a deletion may pass for damage."""
+
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+        self._assembler = Assembler(sql)
+
+    def find(self, key: Key) -> CheckpointRow | None:
+        """With no checkpoint id, the namespace's latest."""
+        if key.checkpoint_id:
+            rows = select(self._sql, CheckpointRow, KEY_IS, *key)
+        else:
+            rows = select(self._sql, CheckpointRow, f"{_IN_NAMESPACE} {_NEWEST_FIRST} 1", *key[:2])
+        return rows[0] if rows else None
+
+    def checkpoint(self, row: CheckpointRow) -> Checkpoint:
+        (value,) = self._values([row])
+        return Checkpoint(key_of(row), row.parent_checkpoint_id, row.metadata, value)
+
+    def writes_of(self, key: Key) -> list[Write]:
+        return self.writes(select(self._sql, WriteRow, KEY_IS, *key))
+
+    def writes(self, rows: Sequence[WriteRow]) -> list[Write]:
+        return sorted(
+            Write(row.task_path, row.task_id, row.idx, row.channel, value)
+            for row, value in zip(rows, self._values(rows), strict=True)
+        )
+
+    def ancestors(self, row: CheckpointRow) -> Iterator[tuple[CheckpointRow, list[WriteRow]]]:
+        """From the parent back. A DeltaChannel is rebuilt from these, so none may be missing."""
+        page: dict[str, tuple[CheckpointRow, list[WriteRow]]] = {}
+        seen, length = {row.checkpoint_id}, _FIRST_PAGE
+        while (parent := row.parent_checkpoint_id) and parent not in seen:
+            if parent not in page:
+                page = self._page(key_of(row).at(parent), length)
+                length = min(4 * length, _LONGEST_PAGE)
+            if parent not in page:
+                if row.parent_writes is None:
+                    return
+                raise damaged(key_of(row), "its parent is missing")
+            if len(page[parent][1]) < (row.parent_writes or 0):
+                raise damaged(key_of(row), "some of its parent's writes are missing")
+            seen.add(parent)
+            yield page[parent]
+            row = page[parent][0]
+
+    def _page(self, newest: Key, length: int) -> dict[str, tuple[CheckpointRow, list[WriteRow]]]:
+        where = f"{_IN_NAMESPACE} AND checkpoint_id <= ? {_NEWEST_FIRST} {length}"
+        rows = select(self._sql, CheckpointRow, where, *newest)
+        writes = defaultdict(list)
+        if ids := [row.checkpoint_id for row in rows]:
+            where = f"{_IN_NAMESPACE} AND checkpoint_id IN ?"
+            for write in select(self._sql, WriteRow, where, *newest[:2], ids):
+                writes[write.checkpoint_id].append(write)
+        return {row.checkpoint_id: (row, writes[row.checkpoint_id]) for row in rows}
+
+    def _values(self, rows: Sequence[CheckpointRow | WriteRow]) -> list[Value]:
+        try:
+            contents = self._assembler.assemble(rows)
+        except DamageError as error:
+            raise damaged(key_of(rows[0]), error) from None
+        return [Value(row.type, data) for row, data in zip(rows, contents, strict=True)]

@@ -1,0 +1,41 @@
+"""Bytes, written as literals with references to shared content between them."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from blake3 import blake3
+
+from agentfootprint.core.errors import DamageError
+from agentfootprint.core.zstd import zstd
+
+DIGEST_BYTES = 20
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_WORTH_COMPRESSING = range(256, 1 << 24)
+_decode_literals = msgspec.msgpack.Decoder(list[bytes]).decode
+
+
+def digest_of(content: bytes | memoryview) -> bytes:
+    return blake3(content).digest(DIGEST_BYTES)
+
+
+def digests_in(refs: bytes) -> Iterator[bytes]:
+    return (refs[at : at + DIGEST_BYTES] for at in range(0, len(refs), DIGEST_BYTES))
+
+
+def pack_literals(literals: Sequence[bytes], *, compress: bool = True) -> bytes:
+    body = msgspec.msgpack.encode(literals)
+    if compress and len(body) in _WORTH_COMPRESSING:
+        packed: bytes = zstd.compress(body, 1)
+        if len(packed) < 0.9 * len(body):  # A smaller gain does not repay each reading.
+            return packed
+    return body
+
+
+def unpack_literals(body: bytes) -> list[bytes]:
+    try:
+        if body[:4] == _ZSTD_MAGIC:
+            body = zstd.ZstdDecompressor().decompress(body, _WORTH_COMPRESSING.stop)
+        return _decode_literals(body)
+    except (zstd.ZstdError, ValueError, TypeError) as error:
+        raise DamageError(f"its content cannot be decoded ({error})") from None

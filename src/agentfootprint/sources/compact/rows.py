@@ -1,0 +1,86 @@
+"""The rows of the compact tables. Each ends in a seal: a hash of its other columns."""
+
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from blake3 import blake3
+
+from agentfootprint.core.errors import DamageError, FootprintError
+from agentfootprint.sources.compact.records import Key
+from agentfootprint.sources.sql import Row, Sql
+
+FORMAT_VERSION = 1
+TABLES = frozenset(
+    ("compact_format", "compact_checkpoints", "compact_writes", "compact_content", "compact_holds")
+)
+
+_SEAL_BYTES = 8
+
+
+class CheckpointRow(NamedTuple):
+    thread_id: str
+    checkpoint_ns: str
+    checkpoint_id: str
+    parent_checkpoint_id: str | None
+    parent_writes: int | None
+    """How many writes the parent had at the time, or None if it was not stored."""
+    run_id: str | None
+    metadata: bytes | None
+    type: str
+    size: int
+    refs: bytes
+    body: bytes
+
+
+class WriteRow(NamedTuple):
+    thread_id: str
+    checkpoint_ns: str
+    checkpoint_id: str
+    task_id: str
+    idx: int
+    task_path: str
+    channel: str
+    type: str
+    size: int
+    refs: bytes
+    body: bytes
+
+
+R = TypeVar("R", CheckpointRow, WriteRow)
+
+TABLE_OF = {CheckpointRow: "compact_checkpoints", WriteRow: "compact_writes"}
+
+
+def key_of(row: CheckpointRow | WriteRow) -> Key:
+    return Key(*row[:3])
+
+
+def seal_of(row: Row) -> bytes:
+    return blake3(msgspec.msgpack.encode(row)).digest(_SEAL_BYTES)
+
+
+def select(sql: Sql, kind: type[R], where: str, *values: object) -> list[R]:
+    query = f"SELECT {', '.join(kind._fields)}, seal FROM {TABLE_OF[kind]} WHERE {where}"
+    rows = []
+    for *columns, seal in sql.rows(query, *values):
+        rows.append(row := kind(*columns))
+        if seal_of(row) != seal:
+            raise damaged(key_of(row), f"a row of {TABLE_OF[kind]} does not match its seal")
+    return rows
+
+
+def damaged(key: Key, cause: object) -> DamageError:
+    return DamageError(f"The {key} is damaged: {cause}. Restore the database from a backup.")
+
+
+def check_format(sql: Sql, name: str) -> None:
+    match sql.rows("SELECT version FROM compact_format"):
+        case [(version,)] if version == FORMAT_VERSION:
+            pass
+        case [(int(version),)] if version > FORMAT_VERSION:
+            raise FootprintError(
+                f"{name} has checkpoint format {version}, and this AgentFootprint reads up to "
+                f"{FORMAT_VERSION}. Upgrade it."
+            )
+        case _:
+            raise DamageError(f"{name} is damaged: compact_format holds no known version.")

@@ -1,0 +1,89 @@
+"""One way to put a query to SQLite or PostgreSQL."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+T = TypeVar("T")
+
+Row = tuple[Any, ...]
+
+_MOST_VALUES = 900  # Older SQLites take 999 parameters.
+
+
+class Sql:
+    """Over sqlite3 or apsw. Queries mark a value with `?`, and a list with `IN ?`."""
+
+    is_postgres: ClassVar[bool] = False
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+
+    def run(self, query: str, *values: object) -> Any:
+        flat: list[object] = []
+        for value in values:
+            if isinstance(value, list):
+                query = query.replace("IN ?", f"IN ({','.join('?' * len(value))})", 1)
+                flat += value
+            else:
+                flat.append(value)
+        return self.connection.execute(query, flat)
+
+    def rows(self, query: str, *values: object) -> list[Row]:
+        rows: list[Row] = self.run(query, *values).fetchall()
+        return rows
+
+    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> int:
+        """How many rows changed."""
+        return int(self.connection.executemany(query, rows).rowcount) if rows else 0
+
+    def tables(self) -> set[str]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return {name for (name,) in self.rows(query)}
+
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
+
+
+class PostgresSql(Sql):
+    is_postgres = True
+
+    def run(self, query: str, *values: object) -> Any:
+        return self.connection.execute(_for_psycopg(query), values, binary=True)
+
+    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> int:
+        if len(rows) < 2:  # A pipeline costs more than it saves.
+            return sum(self.run(query, *row).rowcount for row in rows)
+        with self.connection.cursor() as cursor:
+            cursor.executemany(_for_psycopg(query), rows)
+            return int(cursor.rowcount)
+
+    def tables(self) -> set[str]:
+        """Those that a name without a schema reaches."""
+        query = """SELECT relname::text FROM pg_class
+                   WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)
+                     AND relnamespace <> 'pg_catalog'::regnamespace"""
+        return {name for (name,) in self.rows(query)}
+
+    def columns(self, table: str) -> set[str]:
+        query = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(?)"
+        return {name for (name,) in self.rows(query, table)}
+
+
+def _for_psycopg(query: str) -> str:
+    return query.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
+
+
+def in_batches(values: list[T]) -> Iterator[list[T]]:
+    """Lists short enough for `IN ?`."""
+    return (values[at : at + _MOST_VALUES] for at in range(0, len(values), _MOST_VALUES))
+
+
+@cache
+def insertion(table: str, columns: tuple[str, ...], key: tuple[str, ...], *, replace: bool) -> str:
+    """Where the key is taken, the new row replaces the old one or else is dropped."""
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+        f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'}"
+    )
