@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from timing import Command, peak_memory, seconds, unpack_shared
+from timing import Command, peak_memory, report, seconds, unpack_shared
 from transcripts import write_transcript
 
 ARCHIVE = [sys.executable, "-m", "agentfootprint", "archive"]
@@ -33,12 +33,6 @@ COMPACTOR_RATIOS = {
 class Run(NamedTuple):
     bytes: int
     seconds: float
-
-
-def report(what: str, value: float, *, least: float = 0, most: float = float("inf")) -> None:
-    target = f">= {least:g}" if least else f"<= {most:g}"
-    verdict = "" if least <= value <= most else "   MISSED"
-    print(f"  {what:<56}{value:>10.3f}   target {target}{verdict}", flush=True)
 
 
 def describe(title: str, source: Path, runs: dict[str, Run]) -> None:

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a command and all its children."""
+"""Timing a command with all its children, and setting a figure against its target."""
 
 import subprocess
 import time
@@ -42,6 +42,12 @@ def peak_memory(command: Command) -> int:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return peak
+
+
+def report(what: str, value: float, *, least: float = 0, most: float = float("inf")) -> None:
+    target = f">= {least:g}" if least else f"<= {most:g}"
+    verdict = "" if least <= value <= most else "   MISSED"
+    print(f"  {what:<56}{value:>10.3f}   target {target}{verdict}", flush=True)
 
 
 def unpack_shared(name: str, folder: Path) -> Path:

@@ -37,7 +37,7 @@ class Adapter:
         # -I keeps the script's folder off sys.path; -u keeps the log whole if we must kill it.
         python = (environment.python, "-I", "-u", "-X", "utf8")
         command = (*python, guest.__file__, str(framework.driver))
-        code = (Path(guest.__file__).parent, framework.folder, framework.driver.parent)
+        code = (Path(guest.__file__).parents[1], framework.folder, framework.driver.parent)
         readable = (*installations(Path(environment.python)), *code)
         return cls(command, framework.variables, framework.needs_setup, readable)
 

@@ -1,7 +1,7 @@
 """A row of the benchmark: a framework, or a named variant of one, at a set of pins."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentfootprint.core.errors import UsageError
 from agentfootprint.core.plugins import load_plugin, plugin_names
@@ -31,6 +31,7 @@ def find_contender(name: str, pins: str) -> Contender:
     if has_variant:
         variant = _find_variant(base, framework, variant_name)
         variables |= {"FOOTPRINT_VARIANT": variant_name, **variant.variables}
+        framework = replace(framework, further_pins=variant.further_pins or framework.further_pins)
 
     available = framework.pin_files
     if pins == _PAPER and _PAPER not in available and _CURRENT in available:

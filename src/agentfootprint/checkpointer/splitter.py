@@ -19,7 +19,7 @@ from xxhash import xxh3_64_intdigest
 from agentfootprint.core.chunking import archive_chunker
 
 _SMALLEST_PIECE = 128  # A piece costs about this much in references and rows.
-_LARGEST_LEAF = 4096
+_LARGEST_LEAF = 1024
 _MOST_FIELDS = 32  # A map with more is a collection, and is grouped like a list.
 _DEEPEST = 16
 _GROUP_BITS, _LARGEST_GROUP = 3, 32
@@ -70,7 +70,7 @@ def _piece(value: memoryview, depth: int) -> Part:
 
 
 def _is_divisible(value: memoryview) -> bool:
-    """A message stays whole, since it never changes. A list is cut, since it may grow."""
+    """A short message stays whole, since it never changes. A list is cut, since it may grow."""
     is_list = len(value) >= _SMALLEST_PIECE and _header(value).kind == "array"
     return is_list or len(value) > _LARGEST_LEAF
 
@@ -81,7 +81,7 @@ def _outline(value: memoryview, depth: int) -> list[Part]:
     head, rest = value[: header.length], value[header.length :]
     if depth < _DEEPEST:
         if header.kind == "ext":
-            return [head, *_inline(rest, depth + 1)]
+            return [head, *_wrapped(rest, depth + 1)]
         is_record = header.kind == "map" and header.members <= 2 * _MOST_FIELDS
         per_entry = 2 if header.kind == "map" else 1
         is_coarse = len(rest) * per_entry >= header.members * _SMALLEST_PIECE // 2
@@ -91,6 +91,17 @@ def _outline(value: memoryview, depth: int) -> list[Part]:
             return [head, *_Tree(rest, members, partial(_piece, depth=depth + 1)).top()]
     chunks = [chunk.data for chunk in _chunker.cut(rest)]
     return [head, *_Tree(rest, chunks, _leaf).top()]
+
+
+def _wrapped(value: memoryview, depth: int) -> list[Part]:
+    """LangGraph writes an object as an ext that holds its module, its class and its fields."""
+    if value[0] in (0x93, 0x94) and (members := _members(value[1:], value[0] & 0x0F)):
+        return [value[:1], *(part for each in members for part in _member(each, len(value), depth))]
+    return _inline(value, depth)
+
+
+def _member(value: memoryview, total: int, depth: int) -> list[Part]:
+    return _inline(value, depth) if 2 * len(value) > total else [_piece(value, depth)]
 
 
 def _leaf(chunk: memoryview) -> Part:
@@ -104,10 +115,8 @@ def _fields(members: list[memoryview], total: int, depth: int) -> Iterator[Part]
             yield value
         elif key in _STATE:
             yield from _outline(value, depth)
-        elif 2 * len(value) > total:
-            yield from _inline(value, depth)
         else:
-            yield _piece(value, depth)
+            yield from _member(value, total, depth)
 
 
 def _header(value: memoryview) -> _Header:

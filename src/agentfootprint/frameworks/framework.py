@@ -28,6 +28,8 @@ class Variant:
     pins: str | None = None
     """The one set of pins that it can run on, whichever set is asked for."""
     needs_postgres: bool = False
+    further_pins: Path | None = None
+    """Requirements that only this variant has."""
 
 
 OFF = Variant(variables={"FOOTPRINT_ABLATION": "1"})
@@ -52,6 +54,8 @@ class Framework:
     """Sets of pins that are another set by a second name, and so share its environment."""
     variants: Mapping[str, Variant] = field(default_factory=dict)
     paper: PaperFigures | None = None
+    further_pins: Path | None = None
+    """Requirements to install with whichever set is chosen."""
 
     @property
     def driver(self) -> Path:
@@ -67,4 +71,5 @@ class Framework:
         if pins not in available:
             choices = ", ".join(sorted(available)) or f"none (add one to {self.folder / 'pins'})"
             raise UsageError(f"{self.package} has no pins called {pins!r}. Choose from: {choices}.")
-        return available[pins].read_text(encoding="utf-8")
+        files = filter(None, (available[pins], self.further_pins))
+        return "".join(file.read_text(encoding="utf-8") for file in files)

@@ -147,6 +147,15 @@ async def _wait_for(answer: Awaitable[str]) -> str:
     return await answer
 
 
+def import_host_package() -> None:
+    """Make the AgentFootprint that runs this benchmark importable, and nothing else beside it."""
+    source = Path(__file__).parents[1] / "__init__.py"
+    spec = importlib.util.spec_from_file_location("agentfootprint", source)
+    assert spec is not None and spec.loader is not None
+    package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Run a driver as one of the paper's adapters.")
     parser.add_argument("driver", type=Path)

@@ -35,6 +35,8 @@ class Layout:
     """For text and binary files, which have no `fields`: matches their first 4 KiB."""
     session_in_path: re.Pattern[str] | None = None
     """For a conversation spread over a folder: its first group is the session in a file's path."""
+    content: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Gives what a record holds, where the tool packs it in a way of its own."""
 
     def session_of_file(self, path: str) -> str | None:
         found = self.session_in_path.search(path) if self.session_in_path else None
@@ -44,6 +46,7 @@ class Layout:
 @dataclass(frozen=True)
 class Remedy:
     action: str
+    """`{smaller}` stands for the store's size without what the finding can recover."""
     cost: str
 
 

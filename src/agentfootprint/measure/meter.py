@@ -78,6 +78,7 @@ class RecordMeter:
         times = labels.times(layout.time, records, self._modified)
         self._note_history(batch, sessions, times)
 
+        content = list(map(layout.content, records)) if layout.content else records
         by = self._settings.by
         tool, channel, table = self._group
         base = Cell(self._name, table, tool, channel)
@@ -85,7 +86,7 @@ class RecordMeter:
         assert walker is not None
         if {"session", "type", "age", "path"}.isdisjoint(by):
             self._tally.cells[base] += sum(sizes)
-            walker.add(records, sum(sizes))
+            walker.add(content, sum(sizes))
             return
         now, blank = self._settings.now, repeat("")
         keys = zip(
@@ -98,11 +99,11 @@ class RecordMeter:
             cell = base._replace(session=session, type=kind, age=age)
             size = sum(sizes[index] for index in indices)
             if "path" in by:
-                self._walk_by_path(walker, [records[index] for index in indices], cell, size)
+                self._walk_by_path(walker, [content[index] for index in indices], cell, size)
             else:
                 self._tally.cells[cell] += size
         if "path" not in by:
-            walker.add(records, sum(sizes))
+            walker.add(content, sum(sizes))
 
     def _walk_by_path(self, walker: Walker, records: list[Any], cell: Cell, size: int) -> None:
         self._values.path_bytes.clear()

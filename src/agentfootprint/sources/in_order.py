@@ -1,35 +1,56 @@
 """A store's records one after another, for readers that must see them in order."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 import apsw
 
+from agentfootprint.sources.compact.contents import as_stock_rows
+from agentfootprint.sources.compact.rows import TABLES
 from agentfootprint.sources.files import Unit, file_kind, read_file
 from agentfootprint.sources.postgres.address import Address
 from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.special_files import is_credential
+from agentfootprint.sources.sql import PostgresSql, Sql
 from agentfootprint.sources.sqlite.in_tree import open_database
 from agentfootprint.sources.sqlite.rows import read_rows
+
+_ROWS_A_BATCH = 100
 
 
 def records_in_order(
     store: Unit | Address, limits: Limits, batches: int | None = None
 ) -> Iterator[Batch | Gap]:
     """`batches` stops after that many of each file or table."""
+    most = batches and batches * _ROWS_A_BATCH
     if isinstance(store, Address):
-        from agentfootprint.sources.postgres import tables  # Its driver is an extra.
-
-        with tables.connect(store) as server:
-            for table in tables.list_tables(server):
-                yield from tables.read_rows(server, table, limits, batches and batches * 100)
-    elif not (is_credential(store.name)):
+        yield from _from_server(store, limits, most)
+    elif not is_credential(store.name):
         try:
             kind = file_kind(store.file, limits)
             if kind == "sqlite":
                 with open_database(store) as db:
-                    yield from read_rows(db, limits, batches=batches)
+                    skipped = TABLES if Sql(db).tables() >= TABLES else frozenset()
+                    yield from read_rows(db, limits, batches=batches, skip=skipped)
+                    if skipped:
+                        yield from islice(as_stock_rows(Sql(db), limits, most), batches)
             elif kind != "binary":
                 yield from islice(read_file(store.file, kind, limits), batches)
         except (OSError, apsw.Error, UnicodeDecodeError) as error:
             yield Gap("unreadable", getattr(error, "strerror", None) or str(error), 0)
+
+
+def _from_server(address: Address, limits: Limits, most: int | None) -> Iterator[Batch | Gap]:
+    from agentfootprint.sources.postgres import tables  # Its driver is an extra.
+
+    with tables.connect(address) as server:
+        found = tables.list_tables(server)
+        counts = Counter(table.schema for table in found if table.relation in TABLES)
+        compact = [schema for schema, count in counts.items() if count == len(TABLES)]
+        for table in found:
+            if table.schema not in compact or table.relation not in TABLES:
+                yield from tables.read_rows(server, table, limits, most)
+        for schema in compact:
+            with tables.within_schema(server, schema):
+                yield from as_stock_rows(PostgresSql(server), limits, most)

@@ -11,7 +11,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
+from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial, import_host_package
 
 
 def run(trial: Trial) -> Answers:
@@ -37,6 +37,12 @@ def _open_saver(trial: Trial) -> Iterator[Any]:
         with PostgresSaver.from_conn_string(os.environ["FOOTPRINT_POSTGRES_URL"]) as postgres:
             postgres.setup()
             yield postgres
+    elif trial.variant == "compact":
+        import_host_package()
+        from agentfootprint.checkpointer import CompactSaver
+
+        with CompactSaver.from_conn_string(trial.home / "checkpoints.sqlite") as compact:
+            yield compact
     else:
         with SqliteSaver.from_conn_string(str(trial.home / "checkpoints.sqlite")) as sqlite:
             yield sqlite

@@ -10,6 +10,7 @@ FRAMEWORK = Framework(
         "off": OFF,
         "exit": Variant(),
         "delta": Variant(pins="current"),
+        "compact": Variant(further_pins=Path(__file__).parent / "compact_pins.txt"),
         "postgres": Variant(pins="current", needs_postgres=True),
     },
     paper=PaperFigures(

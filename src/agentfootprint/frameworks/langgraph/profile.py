@@ -5,6 +5,7 @@ import re
 from agentfootprint.frameworks.fields import Record, head, tail
 from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+from agentfootprint.sources.compact.contents import stored_content
 
 _GREGORIAN_TO_UNIX = 12_219_292_800
 _UUID6 = re.compile(rb"([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-")
@@ -28,7 +29,9 @@ def _checkpoint_time(row: Record) -> float | None:
     return int(b"".join(found.groups()), 16) / 1e7 - _GREGORIAN_TO_UNIX if found else None
 
 
-def _delta_mark(row: Record) -> str | None:
+def _mark(row: Record) -> str | None:
+    if "body" in row:
+        return "compact"
     metadata = row.get("metadata")
     is_delta = (
         _DELTA_COUNTERS in head(metadata, _METADATA_EDGE)
@@ -38,6 +41,16 @@ def _delta_mark(row: Record) -> str | None:
     return "delta" if is_delta else None
 
 
+def _compact(fields: str, kind: str) -> Layout:
+    return Layout(fields, "state", "thread_id", kind, _checkpoint_time, content=stored_content)
+
+
+_MIGRATE = (
+    "Convert the database with: agentfootprint migrate SOURCE TARGET. Then open it with "
+    "agentfootprint.checkpointer.CompactSaver, which keeps every checkpoint. Expect about "
+    "{smaller} or less."
+)
+_MIGRATE_COST = "One line of code changes, and the agent must stop while the last rows are copied."
 _KEY = "thread_id checkpoint_ns checkpoint_id"
 _ITEM = "prefix key created_at updated_at"
 
@@ -47,6 +60,12 @@ PROFILE = Profile(
     layouts=(
         Layout(f"{_KEY} checkpoint metadata", "state", "thread_id", "type", _checkpoint_time),
         Layout(f"{_KEY} task_id idx channel", "state", "thread_id", "channel", _checkpoint_time),
+        _compact(f"{_KEY} parent_writes metadata refs body seal", "type"),
+        _compact(f"{_KEY} task_id idx channel refs body seal", "channel"),
+        Layout("digest refs body", "state", table="compact_content", content=stored_content),
+        Layout(
+            "digest thread_id", "state", "thread_id", table="compact_holds", content=stored_content
+        ),
         Layout("thread_id checkpoint_ns channel version blob", "state", "thread_id", "channel"),
         Layout(f"{_ITEM} value", "state", type="prefix", time="updated_at", table="store"),
         Layout(f"{_ITEM} field_name embedding", "state", type="prefix", time="updated_at"),
@@ -54,18 +73,23 @@ PROFILE = Profile(
         Layout("", "state", begins=_DEV_RUNS),
         Layout("", "state", begins=_DUMP),
     ),
-    mark=_delta_mark,
+    mark=_mark,
     # A dump or an encrypted row can hide the mark, so the plain remedies must suit delta threads.
     remedies={
         "history-resaved": Remedy(
-            'Invoke the graph with durability="exit", or hold messages in a DeltaChannel.',
-            '"exit" gives up recovery in mid-run; DeltaChannel is beta and needs its own reducer. '
-            "Neither shrinks what is already saved.",
+            f'{_MIGRATE} Within LangGraph, durability="exit" or a DeltaChannel slows the growth.',
+            f'{_MIGRATE_COST} "exit" gives up recovery in mid-run, and DeltaChannel is beta and '
+            "needs its own reducer; neither shrinks what is already saved.",
         ),
         "history-resaved:delta": Remedy(
-            "Raise the DeltaChannel's snapshot_frequency, and use one for each list that grows. "
+            f"{_MIGRATE} Or raise the DeltaChannel's snapshot_frequency. "
             "Leave old checkpoints and writes in place: state is rebuilt from them.",
-            "Loading a thread replays more writes. What is already saved does not shrink.",
+            f"{_MIGRATE_COST} Fewer snapshots slow loading, and shrink nothing already saved.",
+        ),
+        "no-retention:compact": Remedy(
+            "Keep a copy, then call the CompactSaver's delete_thread(id) or prune(ids) on "
+            "finished threads. Its prune keeps what a DeltaChannel needs.",
+            "A deleted thread cannot resume, and a pruned one loses time travel.",
         ),
         "no-retention": Remedy(
             "Keep a copy, then call the checkpointer's delete_thread(id) on finished threads. "
@@ -80,8 +104,8 @@ PROFILE = Profile(
             "An old thread resumes only after its database is unpacked.",
         ),
         "constant-payload": Remedy(
-            "Declare that state key as an UntrackedValue, or pass it in the run's context.",
-            "It is no longer checkpointed: supply it again on resuming.",
+            f"{_MIGRATE} Or declare that state key as an UntrackedValue.",
+            f"{_MIGRATE_COST} An UntrackedValue must be supplied again on resuming.",
         ),
     },
     locations=(

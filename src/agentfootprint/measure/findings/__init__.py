@@ -1,5 +1,6 @@
 """Why a store is big. Every threshold is a share of the store, never a number of bytes."""
 
+from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.findings import disk, exposure, history, repetition
 from agentfootprint.measure.findings.evidence import Evidence
 from agentfootprint.measure.findings.remedies import remedy_for
@@ -29,8 +30,9 @@ def diagnose(evidence: Evidence) -> list[Finding]:
     for detector in _DETECTORS if evidence.total else ():
         kind = detector.__name__.replace("_", "-")
         for cause in detector(evidence):
-            marks = [mark for tool, mark in evidence.tally.marks if tool == cause.tool]
+            marks = sorted(mark for tool, mark in evidence.tally.marks if tool == cause.tool)
             remedy = remedy_for(kind, cause.tool, [*filter(None, [cause.mark]), *marks])
+            smaller = format_bytes(evidence.total - (cause.recoverable or 0))
             findings.append(
                 Finding(
                     kind=kind,
@@ -38,7 +40,7 @@ def diagnose(evidence: Evidence) -> list[Finding]:
                     recoverable=cause.recoverable,
                     tool=cause.tool,
                     evidence=cause.evidence,
-                    remedy=remedy.action,
+                    remedy=remedy.action.replace("{smaller}", smaller),
                     cost=remedy.cost,
                 )
             )

@@ -61,6 +61,14 @@ def connect(address: Address) -> Iterator[Connection]:
         raise FootprintError(f"Cannot read {address.name}: {first_line(error)}") from None
 
 
+@contextmanager
+def within_schema(db: Connection, schema: str) -> Iterator[None]:
+    """Its tables need no prefix, though its functions still cannot stand in for the server's."""
+    with db.transaction(force_rollback=True):
+        db.execute(sql.SQL("SET LOCAL search_path = pg_catalog, {}").format(sql.Identifier(schema)))
+        yield
+
+
 def list_tables(db: Connection) -> list[Table]:
     return [Table(*row) for row in db.execute(_TABLES)]
 

@@ -1,6 +1,6 @@
 """A database's live rows, and the pages that each table takes."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from itertools import islice
 
@@ -43,11 +43,18 @@ def count_pages(db: apsw.Connection) -> Pages:
 
 
 def read_rows(
-    db: apsw.Connection, limits: Limits, part: int = 0, parts: int = 1, batches: int | None = None
+    db: apsw.Connection,
+    limits: Limits,
+    part: int = 0,
+    parts: int = 1,
+    batches: int | None = None,
+    skip: Container[str] = (),
 ) -> Iterator[Batch | Gap]:
     """One of `parts` slices of every table, or its first `batches`. Text comes as UTF-8."""
     in_utf8 = db.pragma("encoding") == "UTF-8"
     for table in list_tables(db):
+        if table.name in skip:
+            continue
         # As bytes, text that is not valid UTF-8 is no error, and nothing is decoded twice.
         cell = "iif(typeof({0}) = 'text', CAST({0} AS BLOB), {0})" if in_utf8 else "{0}"
         cells = ", ".join(cell.format(quote(column)) for column in table.columns)
