@@ -1,9 +1,10 @@
-"""A connection that is used one transaction at a time, from any thread."""
+"""Connections that any thread may borrow, for one transaction at a time."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from queue import LifoQueue
 from typing import Literal
 
 from agentfootprint.checkpointer.places import Place, name_of
@@ -17,19 +18,19 @@ Access = Literal["read", "add", "remove"]
 
 class Database(ABC):
     is_postgres = False
+    most_connections = 1
 
     def __init__(self, place: Place) -> None:
         self.name = name_of(place)
-        self._lock = threading.RLock()
-        self._sql: Sql | None = None
-        self._closed = False
+        self._closing, self._closed = threading.Lock(), False
+        self._idle: LifoQueue[Sql | None] = LifoQueue()
+        """None is leave to connect. A lone caller always gets the same connection back."""
+        for _ in range(self.most_connections):
+            self._idle.put(None)
 
     @contextmanager
     def transaction(self, access: Access) -> Iterator[Sql]:
-        with self._lock, self._errors():
-            if self._closed:
-                raise FootprintError(f"The checkpointer on {self.name} is closed.")
-            sql = self._sql = self._sql or self._connect()
+        with self._borrowed() as sql:
             try:
                 self._begin(sql, access)
                 yield sql
@@ -40,19 +41,28 @@ class Database(ABC):
                 raise
 
     def close(self) -> None:
-        with self._lock:
+        """It waits for the transactions that have begun."""
+        with self._closing:
             self._closed = True
-            if self._sql:
-                self._sql.connection.close()
+            for sql in [self._idle.get() for _ in range(self.most_connections)]:
+                if sql:
+                    sql.connection.close()
+                self._idle.put(None)
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _borrowed(self) -> Iterator[Sql]:
+        sql = self._idle.get()
         try:
-            yield
+            if self._closed:
+                raise FootprintError(f"The checkpointer on {self.name} is closed.")
+            sql = sql or self._connect()
+            yield sql
         except Exception as error:
             if ours := self._explain(error):
                 raise ours from error
             raise
+        finally:
+            self._idle.put(sql)
 
     @abstractmethod
     def is_stock(self) -> bool:

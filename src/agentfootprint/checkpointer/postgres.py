@@ -23,6 +23,7 @@ _BEGIN: dict[Access, str] = {
 
 class PostgresDatabase(Database):
     is_postgres = True
+    most_connections = 4  # LangGraph writes from several threads, even in one run.
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)

@@ -28,6 +28,7 @@ from agentfootprint.checkpointer.search import find_keys
 from agentfootprint.checkpointer.serialising import dump, dump_checkpoint, load_checkpoint
 from agentfootprint.checkpointer.store import Store
 from agentfootprint.sources.compact import records
+from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.reader import CompactReader
 from agentfootprint.sources.compact.records import Key, Write
 from agentfootprint.sources.sql import Sql
@@ -96,15 +97,15 @@ class CompactSaver(BaseCheckpointSaver[str]):
         with self._store.transaction("read") as sql:
             newer = get_checkpoint_id(before) if before else None
             keys = find_keys(sql, columns, filter, newer, limit)
-            reader = CompactReader(sql)
+        assembler = Assembler()
         # No transaction stays open, so the caller may write as it goes, or stop early.
         for key in keys:
-            if found := self._read(key, reader):
+            if found := self._read(key, assembler):
                 yield found
 
-    def _read(self, key: Key, reader: CompactReader | None) -> CheckpointTuple | None:
+    def _read(self, key: Key, assembler: Assembler | None) -> CheckpointTuple | None:
         with self._store.transaction("read") as sql:
-            reader = reader or CompactReader(sql)
+            reader = CompactReader(sql, assembler)
             if (row := reader.find(key)) is None:
                 return None
             key, parent_id, metadata, value = reader.checkpoint(row)
@@ -139,8 +140,9 @@ class CompactSaver(BaseCheckpointSaver[str]):
         )
 
     def _put(self, checkpoint: records.Checkpoint) -> RunnableConfig:
+        drafted = writer.draft_checkpoint(checkpoint)
         with self._store.transaction("add") as sql:
-            writer.put_checkpoint(sql, checkpoint)
+            writer.put(sql, drafted)
         return _config(checkpoint.key)
 
     def put_writes(
@@ -163,8 +165,9 @@ class CompactSaver(BaseCheckpointSaver[str]):
     def _put_writes(self, key: Key, writes: Sequence[Write]) -> None:
         # An error, an interrupt or a resume value supersedes the last. A task's results stand.
         replace = all(write.channel in WRITES_IDX_MAP for write in writes)
+        drafted = writer.draft_writes(key, writes)
         with self._store.transaction("add") as sql:
-            writer.put_writes(sql, key, writes, replace=replace)
+            writer.put(sql, drafted, replace=replace)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]

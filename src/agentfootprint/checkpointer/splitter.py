@@ -10,8 +10,8 @@ know nothing of these rules, so they can change without a new format.
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import NamedTuple
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -87,7 +87,7 @@ def _outline(value: memoryview, depth: int) -> list[Part]:
         is_coarse = len(rest) * per_entry >= header.members * _SMALLEST_PIECE // 2
         if (is_record or is_coarse) and (members := _members(rest, header.members)):
             if is_record:
-                return [head, *_fields(members, len(value), depth + 1)]
+                return [head, *_fields(list(map(memoryview, members)), len(value), depth + 1)]
             return [head, *_Tree(rest, members, partial(_piece, depth=depth + 1)).top()]
     chunks = [chunk.data for chunk in _chunker.cut(rest)]
     return [head, *_Tree(rest, chunks, _leaf).top()]
@@ -96,7 +96,8 @@ def _outline(value: memoryview, depth: int) -> list[Part]:
 def _wrapped(value: memoryview, depth: int) -> list[Part]:
     """LangGraph writes an object as an ext that holds its module, its class and its fields."""
     if value[0] in (0x93, 0x94) and (members := _members(value[1:], value[0] & 0x0F)):
-        return [value[:1], *(part for each in members for part in _member(each, len(value), depth))]
+        parts = (_member(memoryview(each), len(value), depth) for each in members)
+        return [value[:1], *chain.from_iterable(parts)]
     return _inline(value, depth)
 
 
@@ -138,15 +139,14 @@ def _header(value: memoryview) -> _Header:
     return _Header("bytes", 1)
 
 
-def _members(data: memoryview, count: int) -> list[memoryview]:
-    """Empty, unless `data` is exactly that many msgpack values."""
+def _members(data: memoryview, count: int) -> list[Any]:
+    """Buffers; none, unless `data` is exactly that many msgpack values."""
     if not 0 < count <= len(data):
         return []
     try:
-        lengths = map(len, _decode_members(b"\xdd" + count.to_bytes(4) + data))
+        return _decode_members(b"\xdd" + count.to_bytes(4) + data)
     except (ValueError, RecursionError):
         return []
-    return [data[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
 
 
 class _Tree:
@@ -191,9 +191,10 @@ class _Tree:
 def _group(hashes: list[int], offsets: list[int]) -> list[int]:
     """The limits on length keep a run of equal members from making one group, or none."""
     bounds, start = [0], 0
+    mask = (1 << _GROUP_BITS) - 1
     for end, value in enumerate(hashes, 1):
         if (
-            (not value % (1 << _GROUP_BITS) or end - start >= _LARGEST_GROUP)
+            (not value & mask or end - start >= _LARGEST_GROUP)
             and end - start > 1
             and offsets[end] - offsets[start] >= _SMALLEST_PIECE
         ):

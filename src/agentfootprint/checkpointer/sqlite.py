@@ -52,12 +52,11 @@ class SqliteDatabase(Database):
         return False
 
     def settle(self) -> None:
-        with self._lock, self._errors():
-            assert self._sql is not None
+        with self._borrowed() as sql:
             deadline = time.monotonic() + _PATIENCE_SECONDS
             while True:
                 try:
-                    self._sql.rows("PRAGMA journal_mode = WAL")
+                    sql.rows("PRAGMA journal_mode = WAL")
                     return
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_READONLY:

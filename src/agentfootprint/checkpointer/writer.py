@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from agentfootprint.checkpointer.content import Pieces, draft, keep
 from agentfootprint.sources.compact.records import (
@@ -12,32 +13,51 @@ from agentfootprint.sources.compact.records import (
     Key,
     Write,
 )
-from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, WriteRow, seal_of
+from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, WriteRow, key_of, seal_of
 from agentfootprint.sources.sql import Sql, insertion
 
 _PARENT_WRITES = f"""SELECT (SELECT count(*) FROM compact_writes WHERE {KEY_IS})
                      FROM compact_checkpoints WHERE {KEY_IS}"""
 
 
-def put_checkpoint(sql: Sql, checkpoint: Checkpoint) -> None:
+class Drafted(NamedTuple):
+    """Rows that are ready to store. Drafting needs no transaction, so it keeps nobody waiting."""
+
+    thread_id: str
+    checkpoints: list[CheckpointRow]
+    writes: list[WriteRow]
+    pieces: Pieces
+
+
+def draft_checkpoint(checkpoint: Checkpoint) -> Drafted:
     key, parent_id, metadata, value = checkpoint
     kind, size, refs, body, pieces = draft(value, is_checkpoint=True)
-    keep(sql, key.thread_id, pieces)
-    parent = sql.rows(_PARENT_WRITES, *key.at(parent_id), *key.at(parent_id)) if parent_id else []
-    writes, run_id = parent[0][0] if parent else None, _run_id(metadata)
-    row = CheckpointRow(*key, parent_id, writes, run_id, metadata, kind, size, refs, body)
-    put_rows(sql, [row], replace=True)
+    row = CheckpointRow(*key, parent_id, None, _run_id(metadata), metadata, kind, size, refs, body)
+    return Drafted(key.thread_id, [row], [], pieces)
 
 
-def put_writes(sql: Sql, key: Key, writes: Sequence[Write], *, replace: bool) -> None:
-    rows: list[WriteRow] = []
-    all_pieces: Pieces = {}
+def draft_writes(key: Key, writes: Sequence[Write]) -> Drafted:
+    drafted = Drafted(key.thread_id, [], [], {})
     for task_path, task_id, idx, channel, value in writes:
         kind, size, refs, body, pieces = draft(value)
-        all_pieces |= pieces
-        rows.append(WriteRow(*key, task_id, idx, task_path, channel, kind, size, refs, body))
-    keep(sql, key.thread_id, all_pieces)
-    put_rows(sql, rows, replace=replace)
+        drafted.pieces.update(pieces)
+        row = WriteRow(*key, task_id, idx, task_path, channel, kind, size, refs, body)
+        drafted.writes.append(row)
+    return drafted
+
+
+def put(sql: Sql, drafted: Drafted, *, replace: bool = True) -> None:
+    keep(sql, drafted.thread_id, drafted.pieces)
+    put_rows(sql, [_with_parent_writes(sql, row) for row in drafted.checkpoints], replace=replace)
+    put_rows(sql, drafted.writes, replace=replace)
+
+
+def _with_parent_writes(sql: Sql, row: CheckpointRow) -> CheckpointRow:
+    if row.parent_checkpoint_id:
+        parent = key_of(row).at(row.parent_checkpoint_id)
+        for (count,) in sql.rows(_PARENT_WRITES, *parent, *parent):
+            return row._replace(parent_writes=count)
+    return row
 
 
 def put_rows(sql: Sql, rows: Sequence[CheckpointRow | WriteRow], *, replace: bool) -> None:

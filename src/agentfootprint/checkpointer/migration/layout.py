@@ -97,7 +97,7 @@ class Compact(Layout):
         return self._reader.writes_of(key)
 
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        writer.put_checkpoint(self.sql, checkpoint)
+        writer.put(self.sql, writer.draft_checkpoint(checkpoint))
 
     def add_writes(self, key: Key, writes: Sequence[Write]) -> None:
-        writer.put_writes(self.sql, key, writes, replace=True)
+        writer.put(self.sql, writer.draft_writes(key, writes))

@@ -31,28 +31,27 @@ class Recipe(Protocol):
 class Assembler:
     """It remembers content, so that neighbouring checkpoints fetch only how they differ."""
 
-    def __init__(self, sql: Sql) -> None:
-        self._sql = sql
+    def __init__(self) -> None:
         self._nodes: dict[bytes, _Node] = {}
         self._cached = 0
 
-    def assemble(self, recipes: Sequence[Recipe]) -> list[bytes]:
+    def assemble(self, sql: Sql, recipes: Sequence[Recipe]) -> list[bytes]:
         if self._cached > _CACHE_BYTES:
             self._nodes, self._cached = {}, 0
         roots = [_parse(recipe.refs, recipe.body) for recipe in recipes]
         try:
-            self._fetch(digest for _, digests in roots for digest in digests)
+            self._fetch(sql, (digest for _, digests in roots for digest in digests))
             return [self._join(root, r.size) for root, r in zip(roots, recipes, strict=True)]
         except BaseException:
             self._cached = _CACHE_BYTES + 1  # What is cached may lack its children.
             raise
 
-    def _fetch(self, digests: Iterable[bytes]) -> None:
+    def _fetch(self, sql: Sql, digests: Iterable[bytes]) -> None:
         """A level of the tree at a time."""
         while wanted := list({digest for digest in digests if digest not in self._nodes}):
             for some in in_batches(wanted):
                 query = "SELECT digest, refs, body FROM compact_content WHERE digest IN ?"
-                for digest, refs, body in self._sql.rows(query, some):
+                for digest, refs, body in sql.rows(query, some):
                     node = self._nodes[digest] = _parse(refs, body)
                     self._cached += sum(map(len, node[0])) + len(refs) + 200
             if not all(digest in self._nodes for digest in wanted):

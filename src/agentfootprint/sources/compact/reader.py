@@ -17,9 +17,9 @@ _FIRST_PAGE, _LONGEST_PAGE = 4, 256
 class CompactReader:
     """Use it within a transaction, or a deletion may pass for damage."""
 
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, assembler: Assembler | None = None) -> None:
         self._sql = sql
-        self._assembler = Assembler(sql)
+        self._assembler = assembler or Assembler()
 
     def find(self, key: Key) -> CheckpointRow | None:
         """With no checkpoint id, the namespace's latest."""
@@ -72,7 +72,7 @@ class CompactReader:
 
     def _values(self, rows: Sequence[CheckpointRow | WriteRow]) -> list[Value]:
         try:
-            contents = self._assembler.assemble(rows)
+            contents = self._assembler.assemble(self._sql, rows)
         except DamageError as error:
             raise damaged(key_of(rows[0]), error) from None
         return [Value(row.type, data) for row, data in zip(rows, contents, strict=True)]
