@@ -2,7 +2,7 @@
 
 Sizes, growth and reconstructability on SQLite come from `agentfootprint bench`. Times, memory and
 PostgreSQL's sizes come from the same conversation played in this process. Needs a PostgreSQL server
-program and 2 GB of temporary space.
+program and 3 GB of temporary space.
 """
 
 import argparse
@@ -37,7 +37,7 @@ from langgraph.graph.message import _messages_delta_reducer, add_messages
 from agentfootprint.checkpointer import CompactSaver
 
 COMMAND = [sys.executable, "-m", "agentfootprint"]
-ROUNDS = 200
+ROUNDS, REPEATS = 200, 5
 THREAD = {"configurable": {"thread_id": "benchmark"}}
 (TASK,) = long_horizon.make_tasks("benchmark", Random(0), [ROUNDS])
 
@@ -121,9 +121,13 @@ def size_of(place):
 
 
 def compare_live(title, new_place):
-    print(f"{title}, {ROUNDS} rounds in this process; load {os.getloadavg()[0]:.1f}")
-    places = {kind: new_place(kind) for kind in ("stock", "delta", "compact")}
-    times = {kind: play(kind, place, ROUNDS) for kind, place in places.items()}
+    print(f"{title}, {ROUNDS} rounds, median of {REPEATS}; load {os.getloadavg()[0]:.1f}")
+    runs = {"stock": [], "delta": [], "compact": []}
+    for turn in range(REPEATS):
+        places = {kind: new_place(f"{kind}_{turn}") for kind in runs}
+        for kind, place in places.items():
+            runs[kind].append(play(kind, place, ROUNDS))
+    times = {kind: list(map(statistics.median, zip(*runs[kind], strict=True))) for kind in runs}
     sizes = {kind: size_of(place) for kind, place in places.items()}
     reads = {kind: in_new_processes(kind, places[kind]) for kind in ("stock", "compact")}
     for kind, (writing, whole) in times.items():

@@ -16,6 +16,12 @@ from agentfootprint.sources.sql import Sql, in_batches
 _LOOK_UP = """SELECT c.digest, c.refs,
                 (SELECT 1 FROM compact_holds h WHERE h.digest = c.digest AND h.thread_id = ?)
               FROM compact_content c WHERE c.digest IN ?"""
+_STORE = "INSERT INTO compact_content (digest, refs, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+# Another writer may have stored the content first, cut into pieces that this thread does not hold.
+# The NULL then fails the transaction, and the next attempt finds that writer's pieces.
+_HOLD = """INSERT INTO compact_holds (digest, thread_id)
+           SELECT CASE WHEN refs = ? THEN digest END, ? FROM compact_content WHERE digest = ?
+           ON CONFLICT DO NOTHING"""
 
 Pieces = dict[bytes, Piece | None]
 """By digest. None stands for one that is only known to be stored."""
@@ -54,40 +60,28 @@ def _recipe(parts: list[Part], pieces: Pieces) -> tuple[bytes, bytes]:
     return b"".join(digests), pack_literals([b"".join(run) for run in literals])
 
 
-def keep(sql: Sql, thread_id: str, pieces: Pieces) -> None:
+def keep(sql: Sql, thread_id: str, level: Pieces, *, look_first: bool = True) -> None:
     """Store the pieces that are new, and have the thread hold them all."""
-    new, unheld = _survey(sql, thread_id, pieces)
-    # In order of digest, so that two writers of the same content cannot deadlock.
-    insert = "INSERT INTO compact_content (digest, refs, body) VALUES (?, ?, ?)"
-    if sql.run_many(f"{insert} ON CONFLICT DO NOTHING", sorted(new)) < len(new):
-        # Another writer stored some first, and may have cut them into other pieces.
-        unheld |= _survey(sql, thread_id, pieces)[1]
-    insert = "INSERT INTO compact_holds (digest, thread_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    sql.run_many(insert, [(digest, thread_id) for digest in sorted(unheld)])
-
-
-def _survey(
-    sql: Sql, thread_id: str, level: Pieces
-) -> tuple[list[tuple[bytes, bytes, bytes]], set[bytes]]:
-    """The rows of content that the store lacks, and the digests that the thread does not hold."""
     new: list[tuple[bytes, bytes, bytes]] = []
-    unheld: set[bytes] = set()
+    unheld: dict[bytes, bytes] = {}
     while level:
         stored = {
             digest: None if held else refs
-            for some in in_batches(list(level))
+            for some in in_batches(list(level) if look_first else [])
             for digest, refs, held in sql.rows(_LOOK_UP, thread_id, some)
         }
         below: Pieces = {}
         for digest, piece in level.items():
             if digest not in stored and piece is not None:
                 new.append((digest, *_recipe(piece.parts(), below)))
-                unheld.add(digest)
+                unheld[digest] = new[-1][1]
             elif (refs := stored.get(digest)) is not None:
                 below.update((child, below.get(child)) for child in digests_in(refs))
-                unheld.add(digest)
+                unheld[digest] = refs
         level = {digest: piece for digest, piece in below.items() if digest not in unheld}
-    return new, unheld
+    # In order of digest, so that two writers of the same content cannot deadlock.
+    sql.run_many(_STORE, sorted(new))
+    sql.run_many(_HOLD, [(refs, thread_id, digest) for digest, refs in sorted(unheld.items())])
 
 
 def release(sql: Sql, thread_id: str, kept_refs: Iterable[bytes] = ()) -> None:

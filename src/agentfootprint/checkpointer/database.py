@@ -16,6 +16,10 @@ Access = Literal["read", "add", "remove"]
 """Those who add may work side by side. One who removes keeps all other writers out."""
 
 
+class RetryableError(FootprintError):
+    """The connection was lost, or content turned out to be stored in other pieces."""
+
+
 class Database(ABC):
     is_postgres = False
     most_connections = 1
@@ -32,9 +36,8 @@ class Database(ABC):
     def transaction(self, access: Access) -> Iterator[Sql]:
         with self._borrowed() as sql:
             try:
-                self._begin(sql, access)
-                yield sql
-                sql.connection.commit()
+                yield (begun := self._begin(sql, access))
+                begun.commit()
             except BaseException:
                 with suppress(Exception):  # A lost connection must not hide why it was lost.
                     sql.connection.rollback()
@@ -76,7 +79,7 @@ class Database(ABC):
     def _connect(self) -> Sql: ...
 
     @abstractmethod
-    def _begin(self, sql: Sql, access: Access) -> None: ...
+    def _begin(self, sql: Sql, access: Access) -> Sql: ...
 
     @abstractmethod
     def _explain(self, error: Exception) -> FootprintError | None: ...

@@ -4,7 +4,8 @@ from typing import Any
 
 import psycopg
 
-from agentfootprint.checkpointer.database import Access, Database
+from agentfootprint.checkpointer.batching import BatchingSql
+from agentfootprint.checkpointer.database import Access, Database, RetryableError
 from agentfootprint.checkpointer.schema import is_only_stock
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.sources.postgres.address import Address
@@ -14,10 +15,10 @@ from agentfootprint.sources.sql import PostgresSql, Sql
 _LOCK = "1634100848, coalesce(hashtext(current_schema()), 0)"  # "afpp", and which store.
 # Writers must see what the lock's last holder did, whatever the server's default isolation.
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
-_BEGIN: dict[Access, str] = {
-    "read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    "add": f"{_WRITE}; SELECT pg_advisory_xact_lock_shared({_LOCK})",
-    "remove": f"{_WRITE}; SELECT pg_advisory_xact_lock({_LOCK})",
+_BEGIN: dict[Access, list[str]] = {
+    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+    "add": [_WRITE, f"SELECT pg_advisory_xact_lock_shared({_LOCK})"],
+    "remove": [_WRITE, f"SELECT pg_advisory_xact_lock({_LOCK})"],
 }
 
 
@@ -42,17 +43,26 @@ class PostgresDatabase(Database):
     def _connection(self) -> psycopg.Connection[Any]:
         return psycopg.connect(autocommit=True, **connection_options(self._address))
 
-    def _begin(self, sql: Sql, access: Access) -> None:
+    def _begin(self, sql: Sql, access: Access) -> Sql:
+        if sql.connection.closed:
+            sql.connection = self._connection()
+        if access == "add":
+            return BatchingSql(sql.connection, _BEGIN[access])
         try:
-            sql.connection.execute(_BEGIN[access], prepare=False)
+            sql.connection.execute(";".join(_BEGIN[access]), prepare=False)
         except psycopg.OperationalError:
             if not sql.connection.broken:
                 raise
             # The server restarted, or dropped an idle connection. Nothing has been done yet.
             sql.connection = self._connection()
-            sql.connection.execute(_BEGIN[access], prepare=False)
+            sql.connection.execute(";".join(_BEGIN[access]), prepare=False)
+        return sql
 
     def _explain(self, error: Exception) -> FootprintError | None:
         if not isinstance(error, psycopg.Error):
             return None
-        return FootprintError(f"Cannot use {self.name}: {first_line(error)}")
+        state = error.sqlstate or ""
+        is_lost = state.startswith("57P") or (not state and type(error) is psycopg.OperationalError)
+        is_miscut = isinstance(error, psycopg.errors.NotNullViolation)
+        kind = RetryableError if is_lost or is_miscut else FootprintError
+        return kind(f"Cannot use {self.name}: {first_line(error)}")

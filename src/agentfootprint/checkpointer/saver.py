@@ -140,9 +140,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         )
 
     def _put(self, checkpoint: records.Checkpoint) -> RunnableConfig:
-        drafted = writer.draft_checkpoint(checkpoint)
-        with self._store.transaction("add") as sql:
-            writer.put(sql, drafted)
+        self._store.add(writer.draft_checkpoint(checkpoint))
         return _config(checkpoint.key)
 
     def put_writes(
@@ -165,9 +163,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
     def _put_writes(self, key: Key, writes: Sequence[Write]) -> None:
         # An error, an interrupt or a resume value supersedes the last. A task's results stand.
         replace = all(write.channel in WRITES_IDX_MAP for write in writes)
-        drafted = writer.draft_writes(key, writes)
-        with self._store.transaction("add") as sql:
-            writer.put(sql, drafted, replace=replace)
+        self._store.add(writer.draft_writes(key, writes), replace=replace)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]

@@ -87,7 +87,7 @@ def _outline(value: memoryview, depth: int) -> list[Part]:
         is_coarse = len(rest) * per_entry >= header.members * _SMALLEST_PIECE // 2
         if (is_record or is_coarse) and (members := _members(rest, header.members)):
             if is_record:
-                return [head, *_fields(list(map(memoryview, members)), len(value), depth + 1)]
+                return [head, *_fields([memoryview(m) for m in members], len(value), depth + 1)]
             return [head, *_Tree(rest, members, partial(_piece, depth=depth + 1)).top()]
     chunks = [chunk.data for chunk in _chunker.cut(rest)]
     return [head, *_Tree(rest, chunks, _leaf).top()]

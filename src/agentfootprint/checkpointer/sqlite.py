@@ -9,7 +9,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from agentfootprint.checkpointer.database import Access, Database
+from agentfootprint.checkpointer.database import Access, Database, RetryableError
 from agentfootprint.checkpointer.schema import is_only_stock, is_stock
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.sources.compact.rows import TABLES
@@ -80,8 +80,9 @@ class SqliteDatabase(Database):
             raise
         return Sql(connection)
 
-    def _begin(self, sql: Sql, access: Access) -> None:
+    def _begin(self, sql: Sql, access: Access) -> Sql:
         sql.run("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
+        return sql
 
     def _explain(self, error: Exception) -> FootprintError | None:
         if not isinstance(error, sqlite3.Error):
@@ -89,6 +90,8 @@ class SqliteDatabase(Database):
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_CORRUPT or "decode to UTF-8" in str(error):
             return DamageError(f"{self.name} is damaged: {str(error)[:80]}.")
+        if code == sqlite3.SQLITE_CONSTRAINT:
+            return RetryableError(f"Cannot use {self.name}: {error}.")
         cause = error if self._path.parent.is_dir() else "its folder does not exist"
         return FootprintError(f"Cannot use {self.name}: {cause}.")
 

@@ -3,10 +3,13 @@
 import threading
 from contextlib import AbstractContextManager
 
-from agentfootprint.checkpointer import schema
-from agentfootprint.checkpointer.database import Access, open_place
+from agentfootprint.checkpointer import schema, writer
+from agentfootprint.checkpointer.database import Access, RetryableError, open_place
 from agentfootprint.checkpointer.places import Place
 from agentfootprint.sources.sql import Sql
+
+_RETRIES = 5  # One for each stale connection, and one more.
+_FEW_BYTES = 16384
 
 
 class Store:
@@ -40,6 +43,20 @@ class Store:
     def transaction(self, access: Access) -> AbstractContextManager[Sql]:
         self.open()
         return self._database.transaction(access)
+
+    def add(self, drafted: writer.Drafted, *, replace: bool = True) -> None:
+        """Adding the same rows twice is harmless, so it can be tried again."""
+        # A task's few new bytes are cheaper to send than to ask about.
+        is_news = not drafted.checkpoints and sum(row.size for row in drafted.writes) <= _FEW_BYTES
+        self.open()
+        for retries in range(_RETRIES + 1):
+            try:
+                with self._database.transaction("add") as sql:
+                    writer.put(sql, drafted, replace=replace, look_first=retries > 0 or not is_news)
+                return
+            except RetryableError:
+                if retries == _RETRIES:
+                    raise
 
     def close(self) -> None:
         self._database.close()

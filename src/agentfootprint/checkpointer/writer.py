@@ -46,18 +46,14 @@ def draft_writes(key: Key, writes: Sequence[Write]) -> Drafted:
     return drafted
 
 
-def put(sql: Sql, drafted: Drafted, *, replace: bool = True) -> None:
-    keep(sql, drafted.thread_id, drafted.pieces)
-    put_rows(sql, [_with_parent_writes(sql, row) for row in drafted.checkpoints], replace=replace)
+def put(sql: Sql, drafted: Drafted, *, replace: bool = True, look_first: bool = True) -> None:
+    parents = [key_of(row).at(row.parent_checkpoint_id or "") for row in drafted.checkpoints]
+    answers = [sql.ask(_PARENT_WRITES, *parent, *parent) for parent in parents]
+    keep(sql, drafted.thread_id, drafted.pieces, look_first=look_first)
+    for row, answer in zip(drafted.checkpoints, answers, strict=True):
+        parent_writes = next((count for (count,) in answer()), None)
+        put_rows(sql, [row._replace(parent_writes=parent_writes)], replace=replace)
     put_rows(sql, drafted.writes, replace=replace)
-
-
-def _with_parent_writes(sql: Sql, row: CheckpointRow) -> CheckpointRow:
-    if row.parent_checkpoint_id:
-        parent = key_of(row).at(row.parent_checkpoint_id)
-        for (count,) in sql.rows(_PARENT_WRITES, *parent, *parent):
-            return row._replace(parent_writes=count)
-    return row
 
 
 def put_rows(sql: Sql, rows: Sequence[CheckpointRow | WriteRow], *, replace: bool) -> None:

@@ -1,6 +1,6 @@
 """One way to put a query to SQLite or PostgreSQL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -33,9 +33,17 @@ class Sql:
         rows: list[Row] = self.run(query, *values).fetchall()
         return rows
 
-    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> int:
-        """How many rows changed."""
-        return int(self.connection.executemany(query, rows).rowcount) if rows else 0
+    def ask(self, query: str, *values: object) -> Callable[[], list[Row]]:
+        """For rows that are not needed yet, which may then travel with a later query's."""
+        rows = self.rows(query, *values)
+        return lambda: rows
+
+    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self.connection.executemany(query, rows)
+
+    def commit(self) -> None:
+        self.connection.commit()
 
     def tables(self) -> set[str]:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
@@ -49,14 +57,13 @@ class PostgresSql(Sql):
     is_postgres = True
 
     def run(self, query: str, *values: object) -> Any:
-        return self.connection.execute(_for_psycopg(query), values, binary=True)
+        return self.connection.execute(for_psycopg(query), values, binary=True)
 
-    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> int:
-        if len(rows) < 2:  # A pipeline costs more than it saves.
-            return sum(self.run(query, *row).rowcount for row in rows)
-        with self.connection.cursor() as cursor:
-            cursor.executemany(_for_psycopg(query), rows)
-            return int(cursor.rowcount)
+    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        if len(rows) == 1:  # A pipeline costs more than it saves.
+            self.run(query, *rows[0])
+        elif rows:
+            self.connection.cursor().executemany(for_psycopg(query), rows)
 
     def tables(self) -> set[str]:
         """Those that a name without a schema reaches."""
@@ -70,7 +77,7 @@ class PostgresSql(Sql):
         return {name for (name,) in self.rows(query, table)}
 
 
-def _for_psycopg(query: str) -> str:
+def for_psycopg(query: str) -> str:
     return query.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
 
 
