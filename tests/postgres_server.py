@@ -1,12 +1,13 @@
 """A PostgreSQL server of the tests' own, on loopback."""
 
+import subprocess
 import uuid
 
 import pytest
 
 from agentfootprint.bench.postgres import create_database, find_program, free_port, throwaway_server
 
-__all__ = ["PASSWORD", "free_port", "new_database", "program", "running_server"]
+__all__ = ["PASSWORD", "free_port", "load_dump", "new_database", "program", "running_server"]
 
 PASSWORD = "correct-horse"
 
@@ -22,3 +23,8 @@ def running_server():
 
 def new_database(server):
     return create_database(server, f"db_{uuid.uuid4().hex}")
+
+
+def load_dump(url, path):
+    command = [program("psql"), "--quiet", "--file", path, url]
+    subprocess.run(command, check=True, capture_output=True)

@@ -12,6 +12,9 @@ from agentfootprint.measure.scan import DEFAULT_BY, measure
 from agentfootprint.measure.settings import Settings
 from agentfootprint.sources.tree import Folder
 
+CHECKOUT = Path(__file__).parents[1]
+GOLDEN = CHECKOUT / "tests" / "golden"
+
 
 def scan_here(path, **options):
     """A scan without the start-up time of worker processes."""

@@ -4,19 +4,17 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from blake3 import blake3
+from support import GOLDEN
 
 from agentfootprint import Archive, FootprintError
-
-GOLDEN = Path(__file__).parent / "golden"
 
 
 @pytest.mark.parametrize(("name", "password"), [("plain-1", None), ("encrypted-1", "golden")])
 def test_version_1_opens_whole(name, password, tmp_path):
-    archive = Archive(GOLDEN / name, password)
+    archive = Archive(GOLDEN / f"archive-{name}", password)
     assert archive.verify().ok
     archive.restore("latest", tmp_path)
     store = tmp_path / "store"
@@ -27,7 +25,7 @@ def test_version_1_opens_whole(name, password, tmp_path):
 
 
 def test_an_unknown_version_is_refused(tmp_path):
-    repo = shutil.copytree(GOLDEN / "plain-1", tmp_path / "repo")
+    repo = shutil.copytree(GOLDEN / "archive-plain-1", tmp_path / "repo")
     line = b'{"format":"agentfootprint-archive","version":2}'
     (repo / "config").write_bytes(line + b"\n" + blake3(line).hexdigest().encode())
     with pytest.raises(FootprintError, match="format version 2"):

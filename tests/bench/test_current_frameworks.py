@@ -85,6 +85,14 @@ def test_delta_keeps_the_models_messages_out_of_checkpoints(resumed):
     assert not any(b"AIMessage" in blob for blob in checkpoints(resumed["langgraph:delta"]))
 
 
+def test_compact_runs_this_copy_of_the_package(resumed):
+    trial = resumed["langgraph:compact"]
+    (path,) = stored(trial, "checkpoints.sqlite")
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT version FROM compact_format").fetchall() == [(1,)]
+    assert not [line for line in trial["requirements"] if "footprint" in line]
+
+
 def test_postgres_stores_in_the_database_alone(resumed):
     trial = resumed["langgraph:postgres"]
     assert stored(trial, "*.sqlite") == []

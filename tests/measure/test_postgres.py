@@ -1,12 +1,11 @@
 import json
-import subprocess
 
 import psycopg
 import pytest
 from known_stores import make_document
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
-from postgres_server import PASSWORD, free_port, program
+from postgres_server import PASSWORD, free_port, load_dump
 from support import scan_here
 
 from agentfootprint.cli.main import run
@@ -50,8 +49,7 @@ def test_a_store_that_postgres_saver_wrote(postgres, tmp_path):
 
 
 def test_the_shared_dump(postgres, stores):
-    dump = stores / "current/langgraph-postgres-dump-25/dump.sql"
-    subprocess.run([program("psql"), "-q", postgres, "-f", dump], check=True, capture_output=True)
+    load_dump(postgres, stores / "current/langgraph-postgres-dump-25/dump.sql")
     assert scan_here(postgres, inputs=stores / "tasks/long-horizon-25/corpus").echo.mean == 1275
 
 

@@ -3,14 +3,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-
-GOLDEN = Path(__file__).parents[1] / "golden" / "results-1"
+from support import GOLDEN
 
 
 @pytest.fixture
 def results(tmp_path):
     """A real benchmark's folder, as the first release wrote it."""
-    return Path(shutil.copytree(GOLDEN, tmp_path / "results"))
+    return Path(shutil.copytree(GOLDEN / "results-1", tmp_path / "results"))
 
 
 @pytest.fixture

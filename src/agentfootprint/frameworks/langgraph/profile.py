@@ -46,11 +46,10 @@ def _compact(fields: str, kind: str) -> Layout:
 
 
 _MIGRATE = (
-    "Convert the database with: agentfootprint migrate SOURCE TARGET. Then open it with "
-    "agentfootprint.checkpointer.CompactSaver, which keeps every checkpoint. Expect about "
-    "{smaller} or less."
+    "Run agentfootprint migrate SOURCE TARGET and open the result with CompactSaver: expect about "
+    "{smaller}, with nothing lost."
 )
-_MIGRATE_COST = "One line of code changes, and the agent must stop while the last rows are copied."
+_MIGRATE_COST = "One line of code, and a pause for the last rows."
 _KEY = "thread_id checkpoint_ns checkpoint_id"
 _ITEM = "prefix key created_at updated_at"
 
@@ -77,14 +76,13 @@ PROFILE = Profile(
     # A dump or an encrypted row can hide the mark, so the plain remedies must suit delta threads.
     remedies={
         "history-resaved": Remedy(
-            f'{_MIGRATE} Within LangGraph, durability="exit" or a DeltaChannel slows the growth.',
-            f'{_MIGRATE_COST} "exit" gives up recovery in mid-run, and DeltaChannel is beta and '
-            "needs its own reducer; neither shrinks what is already saved.",
+            f'{_MIGRATE} Or slow the growth with durability="exit" or a DeltaChannel.',
+            f'{_MIGRATE_COST} "exit" gives up recovery in mid-run; DeltaChannel is beta; '
+            "neither shrinks what is saved.",
         ),
         "history-resaved:delta": Remedy(
-            f"{_MIGRATE} Or raise the DeltaChannel's snapshot_frequency. "
-            "Leave old checkpoints and writes in place: state is rebuilt from them.",
-            f"{_MIGRATE_COST} Fewer snapshots slow loading, and shrink nothing already saved.",
+            f"{_MIGRATE} Leave old checkpoints and writes in place: state is rebuilt from them.",
+            f"{_MIGRATE_COST} A higher snapshot_frequency slows the growth too, but also loading.",
         ),
         "no-retention:compact": Remedy(
             "Keep a copy, then call the CompactSaver's delete_thread(id) or prune(ids) on "
