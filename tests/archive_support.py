@@ -45,5 +45,5 @@ def age(*paths, days=60):
 
 
 def restored(archive, snapshot, folder):
-    assert archive.restore(snapshot, folder).damaged == []
+    assert archive.restore(snapshot, folder).ok
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

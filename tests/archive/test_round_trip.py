@@ -1,5 +1,4 @@
 import json
-import os
 import sqlite3
 import subprocess
 import sys
@@ -12,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import scan_here
 
-from agentfootprint import Archive, FootprintError, read_history
+from agentfootprint import Archive, read_history
 from agentfootprint.archive import paging
-from agentfootprint.archive.snapshot import Entry, Snapshot
 from agentfootprint.cli.main import run
 
 
@@ -24,7 +22,7 @@ def test_everything_comes_back_identical(name, request, tmp_path):
     before = describe_tree(source)
     added = archive.add(source, level=3)
     assert (added.warnings, added.left_out, added.logical_copies) == ([], [], [])
-    assert archive.restore("latest", tmp_path / "out").damaged == []
+    assert archive.restore("latest", tmp_path / "out").ok
     assert describe_tree(tmp_path / "out" / source.name) == before == describe_tree(source)
 
 
@@ -63,7 +61,7 @@ def test_one_file_needs_only_its_own_packs(tmp_path):
     archive.add(make_store(store, new=noise(1)))
     for pack in old_packs:
         pack.unlink()
-    assert archive.restore("latest", tmp_path / "out", "store/new").damaged == []
+    assert archive.restore("latest", tmp_path / "out", "store/new").ok
     assert [path.read_bytes() for path in (tmp_path / "out/store").iterdir()] == [noise(1)]
 
 
@@ -139,30 +137,13 @@ def test_scan_and_history_read_a_snapshot(stores, tmp_path, name, capsys):
     assert found.messages == expected.messages
 
 
-def test_restore_overwrites_nothing_unasked_and_follows_no_link(tmp_path):
+def test_names_like_a_sidecars_are_not_lost(tmp_path):
+    files = {"notes": b"1", ".-wal": b"2", "-wal": b"3", ".env": b"4", ".env-journal": b"5"}
+    store = make_store(tmp_path / "store", **files)
+    folder = make_store(store / "notes-journal", monday=b"6")
     archive = Archive(tmp_path / "repo")
-    archive.add(make_store(tmp_path / "store", a=b"old", b=b"old"))
-    out = make_store(tmp_path / "out/store", b=b"mine")
-    with pytest.raises(FootprintError, match="--overwrite"):
-        archive.restore("latest", out.parent)
-    assert os.listdir(out) == ["b"]  # noqa: PTH208
-    (out / "a-wal").touch()
-    with pytest.raises(FootprintError, match="a-wal is not from this snapshot"):
-        archive.restore("latest", out.parent, overwrite=True)
-    (out / "a-wal").unlink()
-    archive.restore("latest", out.parent, overwrite=True)
-    assert (out / "b").read_bytes() == b"old"
-    (make_store(tmp_path / "other") / "store").symlink_to(out)
-    with pytest.raises(FootprintError, match="in the way"):
-        archive.restore("latest", tmp_path / "other", overwrite=True)
-
-
-@pytest.mark.parametrize("path", [b"../x", b"/x", b"..", b"link/x", b"link"])
-def test_a_listing_cannot_lead_outside_the_target(tmp_path, path):
-    archive = Archive(tmp_path / "repo")
-    archive.add(make_store(tmp_path / "store"))
-    entries = [Entry(b"link", "symlink", 0, 0, target=b".."), Entry(path, "file", 0o600, 0)]
-    forged = archive._open().commit(Snapshot(0, "", [], False, entries))
-    with pytest.raises(FootprintError, match="unsafe path"):
-        archive.restore(forged, tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+    assert archive.add([store / "notes", folder]).files == 2
+    added = archive.add(store)
+    assert [note.path for note in added.left_out] == [f"{store}/.env", f"{store}/.env-journal"]
+    assert added.files == 4
+    assert archive.add(store / ".env").snapshot is None

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from agentfootprint import Archive, FootprintError
 from agentfootprint.archive import leases
 from agentfootprint.archive.backends import LocalBackend
+from agentfootprint.archive.sealing import WrappedKey
 from agentfootprint.cli.main import run
 
 KEPT = {"shared": noise("shared"), "kept": noise("kept")}
@@ -134,6 +136,8 @@ HARMS = {
 def test_harm_to_any_object_is_found_and_never_restored(
     tmp_path, monkeypatch, capsys, harm, password
 ):
+    cheap = partial(WrappedKey, iterations=1, memory_kib=512)  # It is opened some twenty times.
+    monkeypatch.setattr(WrappedKey, "new", partial(WrappedKey.new.__func__, cheap))
     prepare(tmp_path, password)
     if password:
         monkeypatch.setenv("AGENTFOOTPRINT_PASSWORD", password)

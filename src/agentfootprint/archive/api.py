@@ -10,11 +10,11 @@ import psutil
 
 from agentfootprint.archive import add, forget, prune, restore, results, verify
 from agentfootprint.archive.backends import LocalBackend, open_backend
-from agentfootprint.archive.removal import open_in
-from agentfootprint.archive.repository import Repository
+from agentfootprint.archive.removal import OpenFiles
+from agentfootprint.archive.repository import Repository, is_repository
 from agentfootprint.archive.results import Progress
 from agentfootprint.archive.snapshot import Snapshot
-from agentfootprint.archive.survey import survey
+from agentfootprint.archive.survey import is_within, survey
 from agentfootprint.archive.tree import SnapshotTree
 from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.executors import local_processes
@@ -41,6 +41,7 @@ class Archive:
         ask_password: Callable[[], str] | None = None,
     ) -> None:
         self._backend = open_backend(os.fspath(location))
+        self._folder = self._backend.root if isinstance(self._backend, LocalBackend) else None
         self._password, self._ask = password, ask_password
         self._opened: Repository | None = None
 
@@ -67,16 +68,16 @@ class Archive:
         """
         if not 1 <= level <= 22:
             raise UsageError(f"The zstd level must be from 1 to 22, not {level}.")
-        own = self._backend.root.resolve() if isinstance(self._backend, LocalBackend) else None
         before = None if older_than is None else time.time() - older_than.total_seconds()
-        found = survey(_several(paths), own, before)
+        found = survey(_several(paths), self._folder, before)
         options = add.Options(level, remove_source, quiet_for)
+        is_repository(self._backend)  # It refuses a wrong place, as even a dry run should.
         if dry_run:
             return add.rehearse(found, options)
-        if before is not None and not found.units:
+        if not found.units and (before is not None or not found.entries):
             return results.Added(left_out=found.left_out, warnings=found.warnings)
         repository = self._open(create=True)
-        if open_in([psutil.Process()]).isdisjoint(str(unit[0].path) for unit in found.units):
+        if not any(map(OpenFiles(lambda: [psutil.Process()]).include, found.units)):
             return add.add(repository, found, options, progress)
         with local_processes(1) as process:  # Closing such a file would drop our locks on it.
             return process.submit(add.add, repository, found, options, None).result()
@@ -90,9 +91,11 @@ class Archive:
         overwrite: bool = False,
         progress: Progress | None = None,
     ) -> results.Restored:
-        """Restore a snapshot, or some of its paths. Check `damaged` in the result."""
+        """Restore a snapshot, or some of its paths. Check `ok` in the result."""
         repository = self._open()
         found, target = repository.resolve(snapshot), Path(to).expanduser()
+        if self._folder and is_within(target, self._folder):
+            raise UsageError(f"{to} lies inside the repository. Restore somewhere else.")
         return restore.restore(repository, found, target, _several(paths), overwrite, progress)
 
     def list(self) -> results.Listing:
@@ -120,13 +123,16 @@ class Archive:
         *,
         keep_last: int | None = None,
         keep_within: timedelta | None = None,
-        keep_bytes: int | None = None,
+        keep_size: int | None = None,
         forget_only_copies: bool = False,
         dry_run: bool = False,
     ) -> results.Forgotten:
-        """Drop the named snapshots, or those that no rule keeps. `prune` then frees the space."""
+        """Drop the named snapshots, or those that no rule keeps. `prune` then frees the space.
+
+        `keep_size` is in bytes.
+        """
         named = [snapshots] if isinstance(snapshots, str) else [*snapshots]
-        policy = forget.Policy(keep_last, keep_within, keep_bytes, forget_only_copies)
+        policy = forget.Policy(keep_last, keep_within, keep_size, forget_only_copies)
         return forget.forget(self._open(), named, policy, dry_run)
 
     def prune(self, *, progress: Progress | None = None) -> results.Pruned:

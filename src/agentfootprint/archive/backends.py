@@ -1,12 +1,15 @@
 """Where a repository's objects live."""
 
 import os
+import re
 import secrets
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from agentfootprint.core.errors import UsageError
+from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.sources.buckets import bucket_errors, is_bucket_url, open_bucket
 
 TEMPORARY = "tmp"
@@ -28,19 +31,45 @@ class Backend(Protocol):
         """It is no error if it is gone already."""
 
 
+def is_own(name: str) -> bool:
+    """Whether it is named by a random id. macOS, for one, leaves files of its own in folders."""
+    return bool(re.fullmatch(r"\w+/[0-9a-f]{16}", name))
+
+
+def list_own(backend: Backend, folder: str) -> dict[str, int]:
+    return {name: size for name, size in backend.list(folder).items() if is_own(name)}
+
+
 def open_backend(location: str) -> Backend:
     if is_bucket_url(location):
         return BucketBackend(location)
     if "://" in location:
         raise UsageError("A repository is a folder, or an s3://, az:// or gs:// address.")
-    return LocalBackend(Path(location).expanduser())
+    if (folder := Path(location).expanduser()).is_file():
+        raise UsageError(
+            f"{location} is a file, not an archive. The repository is the first argument."
+        )
+    return LocalBackend(folder)
 
 
 class LocalBackend:
     def __init__(self, root: Path) -> None:
         self.root, self.location = root.absolute(), str(root)
 
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, FileExistsError):
+            raise
+        except OSError as error:
+            raise FootprintError(f"Cannot use {self.location}: {error.strerror}.") from None
+
     def put(self, name: str, data: bytes) -> None:
+        with self._errors():
+            self._put(name, data)
+
+    def _put(self, name: str, data: bytes) -> None:
         final, temporary = self.root / name, self.root / TEMPORARY / secrets.token_hex(8)
         for folder in (self.root, temporary.parent, final.parent):
             if not folder.is_dir():
@@ -50,7 +79,7 @@ class LocalBackend:
             with temporary.open("xb") as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                _sync(file.fileno())
             try:
                 os.link(temporary, final)  # Unlike a rename, it never overwrites.
             except OSError:
@@ -58,31 +87,42 @@ class LocalBackend:
                     raise FileExistsError(name) from None
                 temporary.rename(final)  # Some file systems have no links.
         finally:
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows refuses while it is read. A prune will take it.
+                temporary.unlink()
         _sync_folder(final.parent)
 
     def get(self, name: str, length: int | None = None) -> bytes:
-        with (self.root / name).open("rb") as file:
+        with self._errors(), (self.root / name).open("rb") as file:
             return file.read(length)
 
     def list(self, folder: str) -> dict[str, int]:
         found = {}
-        with suppress(FileNotFoundError):
+        with self._errors(), suppress(FileNotFoundError):
             for path in (self.root / folder).iterdir():
                 with suppress(FileNotFoundError):
                     found[path.relative_to(self.root).as_posix()] = path.stat().st_size
         return found
 
     def delete(self, name: str) -> None:
-        (self.root / name).unlink(missing_ok=True)
-        _sync_folder((self.root / name).parent)
+        with self._errors():
+            (self.root / name).unlink(missing_ok=True)
+            _sync_folder((self.root / name).parent)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the bytes in the drive's cache.
+        import fcntl
+
+        with suppress(OSError):  # Network disks lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 

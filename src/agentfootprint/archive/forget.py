@@ -17,12 +17,12 @@ from agentfootprint.core.errors import UsageError
 class Policy:
     keep_last: int | None
     keep_within: timedelta | None
-    keep_bytes: int | None
+    keep_size: int | None
     forget_only_copies: bool
 
     @property
     def has_rules(self) -> bool:
-        return (self.keep_last, self.keep_within, self.keep_bytes) != (None, None, None)
+        return (self.keep_last, self.keep_within, self.keep_size) != (None, None, None)
 
 
 def forget(
@@ -56,9 +56,9 @@ def _apply(repository: Repository, ids: list[str], policy: Policy) -> tuple[list
         age = timedelta(seconds=time.time() - snapshot.time_ns / 1e9)
         keep = ranks[series] <= (policy.keep_last or 0)
         keep |= policy.keep_within is not None and age <= policy.keep_within
-        if policy.keep_bytes is not None:
+        if policy.keep_size is not None:
             live.add(snapshot)
-            keep |= ranks[series] == 1 or live.stored_bytes() <= policy.keep_bytes
+            keep |= ranks[series] == 1 or live.stored_bytes() <= policy.keep_size
         if not keep:
             is_protected = snapshot.sources_removed and not policy.forget_only_copies
             (spared if is_protected else dropped).append(snapshot_id)

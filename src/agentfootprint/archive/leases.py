@@ -11,7 +11,7 @@ from types import TracebackType
 import msgspec
 import psutil
 
-from agentfootprint.archive.backends import Backend
+from agentfootprint.archive.backends import Backend, list_own
 from agentfootprint.core.errors import FootprintError
 
 _RENEW_SECONDS = 60
@@ -33,8 +33,8 @@ class _Note(msgspec.Struct):
             return (
                 self.host == _host() and psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
             )
-        except psutil.NoSuchProcess:
-            return True
+        except psutil.Error as error:  # One that we may not inspect is still there.
+            return isinstance(error, psutil.NoSuchProcess)
 
 
 def _host() -> str:
@@ -100,7 +100,7 @@ class Lease:
             self._backend.delete(self._name)
 
     def _rival(self) -> _Note | None:
-        for name in self._backend.list("leases").keys() - {self._name}:
+        for name in list_own(self._backend, "leases").keys() - {self._name}:
             try:
                 note = msgspec.json.decode(self._backend.get(name), type=_Note)
             except FileNotFoundError:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from agentfootprint.archive.backends import TEMPORARY
+from agentfootprint.archive.backends import TEMPORARY, list_own
 from agentfootprint.archive.leases import Lease
 from agentfootprint.archive.liveness import Liveness
 from agentfootprint.archive.packs import ID_BYTES, Header, Packs, write_pack
@@ -43,7 +43,7 @@ def prune(repository: Repository, progress: Progress | None) -> Pruned:
                 backend.delete(name)
                 result.freed_bytes += packs.sizes[name]
             meter.advance(1)
-        for name, size in backend.list(TEMPORARY).items():
+        for name, size in list_own(backend, TEMPORARY).items():
             backend.delete(name)
             result.freed_bytes += size
     return result

@@ -1,7 +1,8 @@
 """Removing sources: the one step that could lose data, so every doubt keeps the file."""
 
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -12,38 +13,41 @@ from agentfootprint.archive.packs import Packs
 from agentfootprint.archive.results import Added, Meter, Note
 from agentfootprint.archive.segments import read_file
 from agentfootprint.archive.snapshot import Entry
-from agentfootprint.archive.survey import Source, look_at, newest, state
-from agentfootprint.core.errors import DamageError
+from agentfootprint.archive.survey import Source, look_at, newest, state, status_of
+from agentfootprint.core.errors import DamageError, FootprintError
 
 _FRESH_SECONDS = 2
 
 
 class OpenFiles:
-    """The files that processes have open, as far as this user may see."""
+    """The files that processes have open, as far as this user may see.
 
-    def __init__(self) -> None:
-        self._paths: set[str] = set()
+    They are known by identity: one may be open through a hard link, or in other letter case.
+    """
+
+    def __init__(
+        self, processes: Callable[[], Iterable[psutil.Process]] = psutil.process_iter
+    ) -> None:
+        self._processes = processes
+        self._identities: set[tuple[int, int]] = set()
         self._listed = float("-inf")
 
-    def __contains__(self, path: Path) -> bool:
+    def include(self, unit: list[Source]) -> bool:
         if time.monotonic() - self._listed > _FRESH_SECONDS:
-            self._paths = open_in(psutil.process_iter())
+            self._identities = {(status.st_dev, status.st_ino) for status in self._list()}
             self._listed = time.monotonic()
-        return str(path) in self._paths
+        return any((s.status.st_dev, s.status.st_ino) in self._identities for s in unit)
 
-
-def open_in(processes: Iterable[psutil.Process]) -> set[str]:
-    paths = set()
-    for process in processes:
-        with suppress(psutil.Error):
-            paths |= {file.path for file in process.open_files()}
-    return paths
+    def _list(self) -> Iterator[os.stat_result]:
+        for process in self._processes():
+            with suppress(psutil.Error):
+                yield from filter(None, (status_of(Path(f.path)) for f in process.open_files()))
 
 
 def reason_to_keep(unit: list[Source], quiet_for: timedelta, open_files: OpenFiles) -> str | None:
     if time.time() - newest(unit) < quiet_for.total_seconds():
         return "it was written recently"
-    return "it is open" if any(source.path in open_files for source in unit) else None
+    return "it is open" if open_files.include(unit) else None
 
 
 def remove_sources(
@@ -57,7 +61,7 @@ def remove_sources(
                 entry = by_path[source.name]
                 for data in read_file(packs, by_path.get(entry.target, entry)):
                     meter.advance(len(data))
-            if any(source.path in open_files for source in unit):
+            if open_files.include(unit):
                 added.kept.append(Note(unit[0].shown, "it is open"))
             elif not _is_unchanged(unit):
                 added.kept.append(Note(unit[0].shown, "it changed after it was read"))
@@ -71,6 +75,9 @@ def remove_sources(
             added.warnings.append(
                 f"{unit[0].shown} was kept, as its copy does not read back: {error}."
             )
+        except FootprintError as error:  # What is removed by now must still be reported.
+            added.warnings.append(f"{error} No more sources were removed.")
+            return
         except OSError as error:
             added.warnings.append(f"Could not remove {unit[0].shown}: {error.strerror}.")
 

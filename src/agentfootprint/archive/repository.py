@@ -1,6 +1,5 @@
 """A repository: its configuration, its key and its snapshots."""
 
-import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +7,7 @@ from contextlib import suppress
 import msgspec
 from blake3 import blake3
 
-from agentfootprint.archive.backends import TEMPORARY, Backend
+from agentfootprint.archive.backends import TEMPORARY, Backend, is_own, list_own
 from agentfootprint.archive.compression import compress, decompress
 from agentfootprint.archive.sealing import Seal, WrappedKey
 from agentfootprint.archive.snapshot import Snapshot
@@ -17,7 +16,8 @@ from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 VERSION = 1
 _FORMAT = "agentfootprint-archive"
 _FOLDERS = {"packs", "snapshots", "leases"}
-_SNAPSHOT = re.compile(r"snapshots/([0-9a-f]{16})")
+_CLUTTER = {"lost+found", ".DS_Store", "Thumbs.db", "desktop.ini"}
+_SHORTEST_PREFIX = 4  # Or `forget REPO 7`, meant as a count, could drop an only copy.
 _LARGEST_LISTING = 1 << 32
 _LISTING_LEVEL = 12
 
@@ -76,8 +76,7 @@ class Repository:
             raise DamageError(f"{name} is missing") from None
 
     def snapshot_ids(self) -> list[str]:
-        names = map(_SNAPSHOT.fullmatch, self.backend.list("snapshots"))
-        return sorted(name[1] for name in names if name)
+        return sorted(name.partition("/")[2] for name in list_own(self.backend, "snapshots"))
 
     def load(self, snapshot_id: str) -> Snapshot:
         name = f"snapshots/{snapshot_id}"
@@ -99,8 +98,16 @@ class Repository:
         """`latest`, an id, or the start of one."""
         ids = self.snapshot_ids()
         if wanted == "latest" and ids:
-            return max(ids, key=lambda found: self.load(found).time_ns)
-        matching = [found for found in ids if wanted and found.startswith(wanted.lower())]
+            try:
+                return max(ids, key=lambda found: self.load(found).time_ns)
+            except DamageError as error:
+                raise DamageError(f"{error}, so the latest is not known. Name an id.") from None
+        if len(wanted) < _SHORTEST_PREFIX:
+            raise UsageError(
+                f"{wanted!r} is too short for a snapshot. Give at least {_SHORTEST_PREFIX} "
+                "characters of its id."
+            )
+        matching = [found for found in ids if found.startswith(wanted.lower())]
         if len(matching) != 1:
             problem = "Several snapshots match" if matching else "No snapshot matches"
             raise UsageError(f"{problem} {wanted!r}. `agentfootprint archive list` shows them.")
@@ -111,15 +118,27 @@ class Repository:
         return len(self.read("config")) + sum(sum(sizes.values()) for sizes in folders)
 
 
+def is_repository(backend: Backend) -> bool:
+    """False if the place is free for one. A place that holds something else is refused."""
+    present = set(backend.list("")) - _CLUTTER
+    if "config" in present and (present & _FOLDERS or present <= {"config", TEMPORARY}):
+        return True
+    if TEMPORARY in present and all(map(is_own, backend.list(TEMPORARY))):
+        present.remove(TEMPORARY)  # Another writer is creating it, or died in the attempt.
+    if present & {"packs", "snapshots"} and present <= _FOLDERS:
+        raise DamageError(f"{backend.location} has lost its config file.")
+    if present:
+        raise UsageError(
+            f"{backend.location} is neither an archive nor empty. "
+            "The repository is the first argument."
+        )
+    return False
+
+
 def _load_config(backend: Backend, password: str | None, create: bool) -> _Config:
-    present = set(backend.list("")) - {TEMPORARY, "lost+found"}
-    if "config" not in present:
-        if present & {"packs", "snapshots"} and present <= _FOLDERS:
-            raise DamageError(f"{backend.location} has lost its config file.")
+    if not is_repository(backend):
         if not create:
             raise UsageError(f"There is no archive at {backend.location}.")
-        if present:
-            raise UsageError(f"{backend.location} is neither an archive nor empty.")
         key = None if password is None else WrappedKey.new(password)
         line = msgspec.json.encode(_Config(_FORMAT, VERSION, key))
         with suppress(FileExistsError):  # Another writer was first: use its key.

@@ -20,7 +20,7 @@ class Note(Struct, frozen=True):
 class Added(Result):
     dry_run: bool = False
     snapshot: str | None = None
-    """None for a dry run, or where no file was old enough."""
+    """None for a dry run, or where there was nothing to store."""
     files: int = 0
     bytes: int = 0
     stored_bytes: int = 0
@@ -54,10 +54,15 @@ class Listing(Result):
 
 class Restored(Result):
     snapshot: str
+    ok: bool = False
+    """Whether everything that was asked for is there."""
     files: int = 0
     bytes: int = 0
     logical_copies: list[str] = []
     damaged: list[Note] = []
+    failed: list[Note] = []
+    """What could not be written here, though the archive may hold it whole."""
+    warnings: list[str] = []
 
 
 class DamagedFile(Struct):

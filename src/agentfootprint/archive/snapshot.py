@@ -1,6 +1,6 @@
 """A snapshot as it is stored."""
 
-import os
+import sys
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +11,11 @@ SEGMENT_BYTES = 1 << 24
 
 Run = tuple[str, int, int]
 """A pack's origin, a first ordinal and a count."""
+
+
+def as_text(name: bytes) -> str:
+    """As `os.fsdecode`, which on Windows would raise for a name from another system."""
+    return name.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 class Segment(Struct, array_like=True, frozen=True, gc=False):
@@ -35,7 +40,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
 
     @property
     def relative(self) -> str:
-        return os.fsdecode(self.path)
+        return as_text(self.path)
 
 
 class Snapshot(Struct):

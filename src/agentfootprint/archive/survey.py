@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,8 @@ from agentfootprint.core.errors import UsageError
 from agentfootprint.core.text import valid_text
 from agentfootprint.sources.special_files import is_credential
 from agentfootprint.sources.tree import SIDECARS, Folder, StrPath
+
+_JUNCTION = 0xA0000003  # Windows' other link to a folder, which its status calls a folder.
 
 
 class Source(NamedTuple):
@@ -30,14 +31,32 @@ def shown(path: Path) -> str:
     return valid_text(os.fsencode(path))
 
 
+def status_of(path: Path) -> os.stat_result | None:
+    try:
+        return path.lstat()
+    except OSError:  # Nothing is there, or nothing could be: the name may be too long.
+        return None
+
+
+def is_link(status: os.stat_result) -> bool:
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """By identity, since a folder has many spellings on a disk that ignores case."""
+    if not folder.is_dir():
+        return False
+    real = path.resolve()
+    return any(above.exists() and above.samefile(folder) for above in (real, *real.parents))
+
+
 def look_at(path: Path, name: bytes) -> list[Source]:
     """The file as it is now, then whichever of its sidecars exist."""
     unit = [Source(path, name, path.lstat())]
     for suffix in SIDECARS:
         sidecar = Path(f"{path}{suffix}")
-        with suppress(OSError):  # There is none, or the name would be too long for one.
-            if stat.S_ISREG((status := sidecar.lstat()).st_mode):
-                unit.append(Source(sidecar, name + suffix.encode(), status))
+        if (status := status_of(sidecar)) and stat.S_ISREG(status.st_mode):
+            unit.append(Source(sidecar, name + suffix.encode(), status))
     return unit
 
 
@@ -62,27 +81,43 @@ class Survey:
 
 def survey(paths: Sequence[StrPath], repository: Path | None, before: float | None) -> Survey:
     """`before` keeps only the units that were last written before that time."""
-    roots = list(dict.fromkeys(Folder(path).root for path in paths))
-    names = {Folder(path).root: Path(os.path.abspath(path)).name for path in paths}  # noqa: PTH100
-    roots = [r for r in roots if not any(_covers(other, r) for other in roots)]
-    if not roots or not all(names.values()) or len({names[r] for r in roots}) < len(roots):
-        raise UsageError(
-            "Name at least one path, each with a different last part to restore it as."
-        )
-    if repository and any(root.is_relative_to(repository) for root in roots):
-        raise UsageError("A path to add lies inside the repository.")
-    found = Survey(roots)
-    pending = [(root, os.fsencode(names[root])) for root in reversed(roots)]
+    roots = _name_roots(paths)
+    own = repository.stat() if repository and repository.is_dir() else None
+    for root in roots.values():
+        if repository and is_within(root, repository):
+            raise UsageError(f"{shown(root)} lies inside the repository, so it cannot be added.")
+    found = Survey(list(roots.values()))
+    pending = [(root, os.fsencode(name)) for name, root in reversed(roots.items())]
     while pending:
         path, name = pending.pop()
         try:
-            if path != repository:
-                pending += reversed(_visit(path, name, found))
+            status = path.lstat()
+            if not (own and os.path.samestat(status, own)):
+                pending += reversed(_visit(Source(path, name, status), found))
         except OSError as error:
             if not (isinstance(error, FileNotFoundError) and path.name.endswith(SIDECARS)):
                 found.warnings.append(f"Could not read {shown(path)}: {error.strerror}.")
     found.units = [unit for unit in found.units if before is None or newest(unit) < before]
     return found
+
+
+def _name_roots(paths: Sequence[StrPath]) -> dict[str, Path]:
+    """By the name that each is restored under: the last part as given, even of a link."""
+    if not paths:
+        raise UsageError("Name the repository, and then at least one path to add.")
+    given = {Folder(path).root: Path(path).expanduser() for path in paths}
+    roots: dict[str, Path] = {}
+    for root, path in given.items():
+        if any(_covers(other, root) for other in given):
+            continue
+        if not (name := Path(os.path.abspath(path)).name):  # noqa: PTH100
+            raise UsageError(f"{path} has no name to be restored under. Name what it holds.")
+        if (other := roots.setdefault(name, root)) != root:
+            raise UsageError(
+                f"{shown(other)} and {shown(root)} would both be restored as {name}. "
+                "Add them one at a time, or add a folder that holds both."
+            )
+    return roots
 
 
 def _covers(root: Path, other: Path) -> bool:
@@ -91,25 +126,25 @@ def _covers(root: Path, other: Path) -> bool:
 
 def _owner(path: Path) -> Path | None:
     """The file that this one is a sidecar of."""
-    if not path.name.endswith(SIDECARS) or not path.name.rpartition("-")[0]:
+    if not (path.name.endswith(SIDECARS) and path.is_file()):
         return None
-    owner = path.with_name(path.name.rpartition("-")[0])
+    owner = path.parent / path.name.rpartition("-")[0]
     is_file = owner.is_file() and not owner.is_symlink()
     return owner if is_file and _owner(owner) is None else None
 
 
-def _visit(path: Path, name: bytes, found: Survey) -> list[tuple[Path, bytes]]:
-    status = path.lstat()
+def _visit(source: Source, found: Survey) -> list[tuple[Path, bytes]]:
+    path, name, status = source
     mode, time = stat.S_IMODE(status.st_mode), status.st_mtime_ns
-    if stat.S_ISDIR(status.st_mode):
+    if stat.S_ISDIR(status.st_mode) and not is_link(status):
         found.entries.append(Entry(name, "folder", mode, time))
         return [(child, name + b"/" + os.fsencode(child.name)) for child in sorted(path.iterdir())]
-    if stat.S_ISLNK(status.st_mode):
+    if is_link(status):
         target = os.readlink(os.fsencode(path))  # noqa: PTH115 - a Path would tidy the text
         found.entries.append(Entry(name, "symlink", mode, time, target=target))
     elif not stat.S_ISREG(status.st_mode):
         found.left_out.append(Note(shown(path), "not a file, folder or link"))
-    elif is_credential(path.as_posix()):
+    elif is_credential((_owner(path) or path).as_posix()):
         found.left_out.append(Note(shown(path), "a credential file"))
     elif _owner(path) is None:
         found.units.append(look_at(path, name))

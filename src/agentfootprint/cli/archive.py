@@ -53,14 +53,16 @@ def add(
     """
     from agentfootprint.report.progress import show_progress
 
+    age = None if older_than is None else parse_duration(older_than)
+    quiet = parse_duration(quiet_for)
     opened = open_archive(repo, password_file, encrypt=encrypt)
     with show_progress("Archiving") as progress:
         added = opened.add(
             paths,
             level=level,
-            older_than=None if older_than is None else parse_duration(older_than),
+            older_than=age,
             remove_source=remove_source,
-            quiet_for=parse_duration(quiet_for),
+            quiet_for=quiet,
             dry_run=dry_run,
             progress=progress,
         )
@@ -84,7 +86,7 @@ def restore(
     Parameters
     ----------
     snapshot
-        An id, the start of one, or latest.
+        An id, at least its first four characters, or latest.
     paths
         Paths within the snapshot, such as store/log.jsonl.
     to
@@ -97,8 +99,10 @@ def restore(
     opened = open_archive(repo, password_file)
     with show_progress("Restoring") as progress:
         restored = opened.restore(snapshot, to, paths, overwrite=overwrite, progress=progress)
-    _show(restored, json)
-    return Exit.NO if restored.damaged else Exit.DONE
+    _show(restored, json, restored.warnings)
+    if restored.damaged:
+        return Exit.NO
+    return Exit.PARTIAL if restored.failed or restored.warnings else Exit.DONE
 
 
 @archive.command(name="list")
@@ -155,7 +159,7 @@ def forget(
         snapshots,
         keep_last=keep_last,
         keep_within=None if keep_within is None else parse_duration(keep_within),
-        keep_bytes=None if keep_size is None else parse_bytes(keep_size),
+        keep_size=None if keep_size is None else parse_bytes(keep_size),
         forget_only_copies=forget_only_copies,
         dry_run=dry_run,
     )
@@ -177,10 +181,6 @@ def prune(repo: Repo, /, *, password_file: PasswordFile = None, json: Json = Fal
 
 def _show(result: "Result", json: bool, warnings: list[str] | None = None) -> None:
     from agentfootprint.report.archive_terminal import describe
-    from agentfootprint.report.terminal import print_json, print_warnings, printable
+    from agentfootprint.report.terminal import print_result
 
-    if json:
-        print_json(result)
-    else:
-        print("\n".join(map(printable, describe(result))))
-    print_warnings(warnings or [])
+    print_result(result, describe(result), warnings or [], as_json=json)

@@ -24,14 +24,31 @@ def open_archive(location: str, password_file: Path | None, *, encrypt: bool = F
 
     password = os.environ.get("AGENTFOOTPRINT_PASSWORD")
     if password_file is not None:
-        text = password_file.read_text(encoding="utf-8-sig", errors="surrogateescape")
-        password = text.partition("\n")[0]
+        password = _read(password_file)
     can_ask = sys.stdin is not None and sys.stdin.isatty()
     if encrypt and password is None:
         if not can_ask:
             raise UsageError(
                 "--encrypt needs a terminal, --password-file or AGENTFOOTPRINT_PASSWORD."
             )
-        if (password := getpass("Password: ")) != getpass("Once more: "):
+        if (password := _ask()) != _ask("Once more: "):
             raise UsageError("The two passwords differ.")
-    return Archive(location, password, ask_password=getpass if can_ask else None)
+    return Archive(location, password, ask_password=_ask if can_ask else None)
+
+
+def _read(file: Path) -> str:
+    try:
+        text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        raise UsageError(f"Cannot read the password file {file}: {error.strerror}.") from None
+    password = text.partition("\n")[0]
+    if "\0" in password:  # PowerShell's `>` writes UTF-16, which no typed password would match.
+        raise UsageError(f"The password file {file} is not UTF-8 text.")
+    return password
+
+
+def _ask(prompt: str = "Password: ") -> str:
+    try:
+        return getpass(prompt)
+    except EOFError:
+        raise UsageError("No password was typed.") from None

@@ -18,7 +18,8 @@ def describe(result: results.Result) -> Iterator[str]:
             size = format_bytes(result.bytes)
             yield f"Restored {plural(result.files, 'file')} ({size}) from {result.snapshot}."
             yield from _each("Logical copy", result.logical_copies)
-            yield from (f"NOT restored: {note.path} ({note.reason})" for note in result.damaged)
+            yield from (f"NOT restored: {note}" for note in _explained(result.damaged))
+            yield from _each("NOT written", _explained(result.failed))
         case results.Verified():
             scope = f"{plural(result.files, 'file')} in {plural(result.snapshots, 'snapshot')}"
             yield f"No damage in {scope}." if result.ok else f"Damage found, checking {scope}."
@@ -32,8 +33,8 @@ def describe(result: results.Result) -> Iterator[str]:
             if result.forgotten and not result.dry_run:
                 yield "Run `agentfootprint archive prune` to free the space."
         case results.Pruned():
-            packs = f"{result.deleted_packs:,} packs deleted, {result.rewritten_packs:,} rewritten"
-            yield f"Freed {format_bytes(result.freed_bytes)}: {packs}."
+            freed, deleted = format_bytes(result.freed_bytes), plural(result.deleted_packs, "pack")
+            yield f"Freed {freed}: {deleted} deleted, {result.rewritten_packs:,} rewritten."
 
 
 def _added(added: results.Added) -> Iterator[str]:
@@ -41,19 +42,20 @@ def _added(added: results.Added) -> Iterator[str]:
     if added.dry_run:
         yield f"Would archive {files}."
     elif added.snapshot is None:
-        yield "No file is old enough, so no snapshot was made."
+        yield "No file is old enough, or may be archived, so no snapshot was made."
     elif added.stored_bytes:
         ratio = format_ratio(added.bytes / added.stored_bytes)
         yield f"Snapshot {added.snapshot}: {files} in {format_bytes(added.stored_bytes)} ({ratio})."
     else:
-        yield f"Snapshot {added.snapshot}: {files}, all in the archive already."
+        known = ", all in the archive already" if added.bytes else ""
+        yield f"Snapshot {added.snapshot}: {files}{known}."
     yield from _each("Being written, so stored as a logical copy", added.logical_copies)
-    yield from _each("Left out", [f"{note.path} ({note.reason})" for note in added.left_out])
+    yield from _each("Left out", _explained(added.left_out))
     if added.removed:
         verb = "Would remove" if added.dry_run else "Removed"
         yield f"{verb} {plural(len(added.removed), 'file')} ({format_bytes(added.removed_bytes)})."
         yield from (f"  {path}" for path in added.removed if added.dry_run)
-    yield from _each("Not removed", [f"{note.path} ({note.reason})" for note in added.kept])
+    yield from _each("Not removed", _explained(added.kept))
 
 
 def _listing(listing: results.Listing) -> Iterator[str]:
@@ -67,6 +69,10 @@ def _listing(listing: results.Listing) -> Iterator[str]:
     held = format_bytes(sum(info.bytes for info in listing.snapshots))
     stored = format_bytes(listing.stored_bytes) + ", encrypted" * listing.encrypted
     yield f"{plural(len(listing.snapshots), 'snapshot')} of {held} in all, stored in {stored}."
+
+
+def _explained(notes: Sequence[results.Note]) -> list[str]:
+    return [f"{note.path} ({note.reason})" for note in notes]
 
 
 def _each(label: str, items: Sequence[str]) -> Iterator[str]:

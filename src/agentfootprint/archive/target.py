@@ -1,0 +1,83 @@
+"""What a restore may write, and where: all that is decided before its first byte."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from agentfootprint.archive.snapshot import Entry
+from agentfootprint.archive.survey import is_link, shown, status_of
+from agentfootprint.core.errors import DamageError, UsageError
+from agentfootprint.core.text import valid_text
+from agentfootprint.sources.tree import SIDECARS, StrPath
+
+_IS_WINDOWS = sys.platform == "win32"
+# Windows takes these for a drive, a stream, a device or another name, and often without an error.
+_NOT_ON_WINDOWS = re.compile(
+    r'[\x00-\x1f<>:"\\|?*\udc80-\udcff]|[. ](/|$)'
+    r"|(^|/)(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\.|/|$)",
+    re.IGNORECASE,
+)
+
+Occupant = tuple[int, int] | None
+"""Tells what lies at a path from anything that takes its place."""
+
+
+def occupant(path: Path) -> Occupant:
+    status = status_of(path)
+    return status and (status.st_ino, status.st_mtime_ns)
+
+
+def can_be_named(entry: Entry) -> bool:
+    return not (_IS_WINDOWS and _NOT_ON_WINDOWS.search(entry.relative))
+
+
+def check_listing(entries: list[Entry]) -> None:
+    """Each path must be a plain name within a folder listed before it."""
+    kinds = {b"": "folder"}
+    for entry in entries:
+        parent, _, name = entry.path.rpartition(b"/")
+        is_plain = name not in (b"", b".", b"..") and b"\x00" not in name
+        is_linked = entry.kind != "hardlink" or kinds.get(entry.target) == "file"
+        is_placed = kinds.get(parent) == "folder" and not entry.path.startswith(b"/")
+        if not (is_plain and is_linked and is_placed) or entry.path in kinds:
+            raise DamageError(
+                f"The snapshot lists an unsafe path, {entry.name}. Nothing was restored."
+            )
+        kinds[entry.path] = entry.kind
+
+
+def choose(entries: list[Entry], paths: Sequence[StrPath]) -> list[Entry]:
+    """What was asked for, with the folders above it, all beneath it, and a database's sidecars."""
+    if not paths:
+        return entries
+    wanted = {os.fsencode(PurePath(path).as_posix()) for path in paths}
+    if missing := wanted - {entry.path for entry in entries}:
+        name = valid_text(min(missing))
+        roots = ", ".join(entry.name for entry in entries if b"/" not in entry.path)
+        raise UsageError(f"The snapshot does not hold {name}. Its paths begin with: {roots}")
+    above = {path[:at] for path in wanted for at, byte in enumerate(path) if byte == ord("/")}
+    beside = {path + suffix.encode() for path in wanted for suffix in ("", *SIDECARS)}
+    beneath = tuple(path + b"/" for path in wanted)
+    return [e for e in entries if e.path in above or e.path in beside or e.path.startswith(beneath)]
+
+
+def check_target(entries: list[Entry], target: Path, overwrite: bool) -> None:
+    if target.exists() and not target.is_dir():
+        raise UsageError(f"{shown(target)} is not a folder. Name one to restore into.")
+    listed = {entry.path for entry in entries}
+    for entry in entries:
+        path = target / entry.relative
+        if status := status_of(path):
+            is_folder = stat.S_ISDIR(status.st_mode) and not is_link(status)
+            if is_folder != (entry.kind == "folder"):
+                raise UsageError(f"{shown(path)} is in the way. Nothing was restored.")
+            if not (is_folder or overwrite):
+                advice = "Choose another folder, or pass --overwrite."
+                raise UsageError(f"{shown(path)} exists, so nothing was restored. {advice}")
+        for suffix in SIDECARS if entry.kind == "file" else ():
+            if entry.path + suffix.encode() not in listed and os.path.lexists(f"{path}{suffix}"):
+                harm = "SQLite would apply it to the restored database. Move it away first."
+                raise UsageError(f"{shown(path)}{suffix} is not from this snapshot, and {harm}")
