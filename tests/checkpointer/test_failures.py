@@ -168,6 +168,7 @@ def test_places_that_cannot_be_used_are_explained(tmp_path):
     (tmp_path / "notes").write_text("not a database" * 100)
     for place, cause in {
         tmp_path / "no" / "folder.db": "folder does not exist",
+        tmp_path: "it is a folder",
         tmp_path / "notes": "not a database",
         "redis://localhost": "SQLite file or at postgresql",
         f"postgresql://me:{PASSWORD}@127.0.0.1:{free_port()}/db": "refused",

@@ -167,6 +167,10 @@ def test_mistakes_are_named(source, tmp_path, capsys):
     new = tmp_path / "new"
     for arguments, cause in {
         (source, source): "apart from the source",
+        (source, f"{source}-journal"): "apart from the source",
+        (shutil.copy(source, f"{new}-journal"), new): "apart from the source",
+        (source, tmp_path / "absent/new"): "its folder does not exist",
+        (source, "/dev/null"): "not a file",
         (tmp_path / "absent", new): "missing",
         (tmp_path, new): "a folder",
         (tmp_path / "notes", new): "not a SQLite database",
@@ -176,6 +180,12 @@ def test_mistakes_are_named(source, tmp_path, capsys):
         assert command(["migrate", *map(str, arguments)]) == 2
         assert cause in " ".join(capsys.readouterr().err.split())
     assert not new.exists()
+
+
+def test_the_target_is_as_private_as_the_source(source, tmp_path):
+    Path(source).chmod(0o400)
+    migrate(source, tmp_path / "new")
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o600
 
 
 def test_the_command_reports_without_the_password(source, postgres, capsys):

@@ -4,6 +4,7 @@ It uses the standard library's SQLite, as the application most likely does: two 
 one process would release each other's locks.
 """
 
+import os
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -92,8 +93,17 @@ class SqliteDatabase(Database):
             return DamageError(f"{self.name} is damaged: {str(error)[:80]}.")
         if code == sqlite3.SQLITE_CONSTRAINT:
             return RetryableError(f"Cannot use {self.name}: {error}.")
-        cause = error if self._path.parent.is_dir() else "its folder does not exist"
-        return FootprintError(f"Cannot use {self.name}: {cause}.")
+        cause = _obstacle(self._path) if code == sqlite3.SQLITE_CANTOPEN else None
+        return FootprintError(f"Cannot use {self.name}: {cause or error}.")
+
+
+def _obstacle(path: Path) -> str | None:
+    """SQLite says only that it is unable to open the file."""
+    if path.is_dir():
+        return "it is a folder"
+    if not path.parent.is_dir():
+        return "its folder does not exist"
+    return None if os.access(path.parent, os.W_OK) else "its folder cannot be written to"
 
 
 def _is_stock_with_log(path: Path) -> bool:

@@ -55,6 +55,7 @@ def migrate(
         job = _Job(layout, name_of(origin), destination, to, 2 * sum(counts), progress)
         is_finished = job.was_done_before()
         if not is_finished:
+            sides.create_file(destination, origin)
             job.copy_and_compare()
     if not is_finished:
         with sides.look_at(origin) as sql:

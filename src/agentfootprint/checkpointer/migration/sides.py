@@ -1,5 +1,7 @@
 """Looking at a migration's source and target, without changing either."""
 
+import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +13,13 @@ from agentfootprint.checkpointer import schema
 from agentfootprint.checkpointer.migration.layout import Compact, Layout
 from agentfootprint.checkpointer.migration.stock import StockSqlite
 from agentfootprint.checkpointer.migration.stock_postgres import StockPostgres
-from agentfootprint.checkpointer.places import Place, name_of
+from agentfootprint.checkpointer.places import Place
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.sources.postgres.address import Address
 from agentfootprint.sources.sql import PostgresSql, Sql
 from agentfootprint.sources.sqlite.connect import snapshot
 from agentfootprint.sources.sqlite.rows import quote
+from agentfootprint.sources.tree import SIDECARS
 
 Form = Literal["compact", "stock"]
 
@@ -38,7 +41,10 @@ def look_at(place: Place) -> Iterator[Sql]:
             yield PostgresSql(server)
         return
     if not place.is_file():
-        raise UsageError(f"{place} is {'a folder' if place.is_dir() else 'missing'}. Name a file.")
+        what = "a folder" if place.is_dir() else "not a file" if place.exists() else "missing"
+        raise UsageError(f"{place} is {what}. Name a SQLite file.")
+    if not os.access(place, os.R_OK):
+        raise FootprintError(f"Cannot read {place}: {os.strerror(errno.EACCES)}.")
     try:
         with snapshot(place) as connection:
             yield Sql(connection)
@@ -109,6 +115,23 @@ def stored_bytes(place: Place, layout: Layout) -> int:
 
 
 def is_same_place(source: Place, target: Place) -> bool:
-    if isinstance(source, Path) and isinstance(target, Path) and target.exists():
-        return source.exists() and source.samefile(target)
-    return source == target or name_of(target) in (f"{source}-wal", f"{source}-shm")
+    """SQLite deletes or overwrites whatever has the name of a database's sidecar."""
+    if not (isinstance(source, Path) and isinstance(target, Path)):
+        return source == target
+    return any(
+        one == other or (one.exists() and other.exists() and one.samefile(other))
+        for suffix in ("", *SIDECARS)
+        for one, other in ((Path(f"{source}{suffix}"), target), (Path(f"{target}{suffix}"), source))
+    )
+
+
+def create_file(target: Place, source: Place) -> None:
+    """A copy of private conversations must be no easier to read than they were."""
+    if isinstance(target, Path) and not target.exists():
+        if not target.parent.is_dir():
+            raise UsageError(f"Cannot create {target}: its folder does not exist.")
+        mode = source.stat().st_mode if isinstance(source, Path) else 0o644
+        try:
+            target.touch(mode & 0o666 | 0o600)
+        except OSError as error:
+            raise FootprintError(f"Cannot create {target}: {error.strerror}.") from None
