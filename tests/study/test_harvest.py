@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -176,6 +177,10 @@ def test_the_summary_says_where_the_ids_came_from(submit, study, tmp_path):
     [
         ("--out t.csv --split lite", "Choose one with --split: verified."),
         ("--out absent/t.csv", "Name a file in a folder that exists."),
+        ("--out -", "Name a file in a folder that exists."),
+        ("--out pipe", "Name a file in a folder that exists."),
+        ("--out ids.json", "does not end in .csv, so it is left alone."),
+        ("--out t.csv --instances ids.json/x", "does not exist."),
         ("--out t.csv --endpoint 127.0.0.1", "is not an http:// or https:// address."),
         ("--out t.csv --instances ids.json", "line 1: '[\"a\"]' is not one instance id."),
     ],
@@ -184,5 +189,6 @@ def test_wrong_requests(submit, study, tmp_path, monkeypatch, options, message):
     submit("one", size=1)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "ids.json").write_text('["a"]')
+    os.mkfifo(tmp_path / "pipe")
     code, _, err = study("harvest", ".", *options.split())
     assert (code, message in err) == (2, True)

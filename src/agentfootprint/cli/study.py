@@ -72,11 +72,13 @@ def harvest(
 
     require("yaml", "study")
     require("obstore", "study")
+    from agentfootprint.report.output import check_output
     from agentfootprint.report.progress import show_progress
     from agentfootprint.report.study_terminal import describe_harvest
     from agentfootprint.report.terminal import print_result
     from agentfootprint.study import harvest as harvester
 
+    check_output(out, ".csv")
     with show_progress("Listing") as progress:
         result = harvester.harvest(
             checkout, out, split=split, instances=instances, endpoint=endpoint, progress=progress

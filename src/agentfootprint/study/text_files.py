@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
-from agentfootprint.core.errors import UsageError
+from agentfootprint.core.errors import FootprintError, UsageError
 
 
 def read_text(path: Path) -> str:
     """With line endings as they are, since a quoted cell may hold one."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder, not a file.")
     try:
         return path.read_bytes().decode("utf-8-sig")
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{path} does not exist.") from None
-    except IsADirectoryError:
-        raise UsageError(f"{path} is a folder, not a file.") from None
+    except OSError as error:
+        raise FootprintError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(
             f'{path} is not UTF-8 text. Save it as UTF-8, which Excel calls "CSV UTF-8".'
