@@ -56,13 +56,16 @@ def test_the_marker(run_tests):
         @pytest.mark.limit_footprint()
         def test_no_limit(): pass
 
+        @pytest.mark.limit_footprint(max_bytes=10)
+        def test_unknown_argument(): pass
+
         @pytest.mark.limit_footprint(10)
         def test_own_failure(): raise KeyError("its own")
 
         @pytest.mark.limit_footprint(10)
         def test_nothing_left(): pass
     """)
-    result.assert_outcomes(passed=2, failed=6, warnings=1)
+    result.assert_outcomes(passed=2, failed=7, warnings=1)
     result.stdout.fnmatch_lines(
         [
             "*FAIL  max-bytes: 9.02 kB, limit 5.00 kB",
@@ -73,6 +76,7 @@ def test_the_marker(run_tests):
             "limit_footprint: *misspelt does not exist.",
             "limit_footprint: '5 XB' is not a size*",
             "limit_footprint: No limit was given*",
+            "limit_footprint: its arguments do not fit limit_footprint(size, *",
             "*KeyError: 'its own'",
             "*Nothing was left in *",
         ]

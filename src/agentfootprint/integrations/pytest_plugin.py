@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from agentfootprint.integrations.watcher import Watcher
 
 _WATCHED: "pytest.StashKey[tuple[Watcher, Path]]" = pytest.StashKey()
+_USAGE = (
+    "limit_footprint(size, *, residue, duplication, growth, reconstructability, no_credentials, "
+    "paths, artifacts)"
+)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers",
-        "limit_footprint(size, *, residue, duplication, growth, reconstructability, "
-        "no_credentials, paths, artifacts): fail if what the test leaves in tmp_path and in "
-        "`paths` breaks a limit.",
-    )
+    meaning = "fail if what the test leaves in tmp_path and in `paths` breaks a limit."
+    config.addinivalue_line("markers", f"{_USAGE}: {meaning}")
 
 
 @pytest.fixture
@@ -50,9 +50,12 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     marker = item.get_closest_marker("limit_footprint")
     try:
         limit = Limit(watcher, tmp_path, *marker.args, **marker.kwargs) if marker else None
-    except (FootprintError, TypeError) as error:
+    except FootprintError as error:
         raise pytest.fail.Exception(f"limit_footprint: {error}", pytrace=False) from None
-    watcher.start()  # Here, and not in the fixture, so that what other fixtures wrote is left out.
+    except TypeError:
+        message = f"limit_footprint: its arguments do not fit {_USAGE}."
+        raise pytest.fail.Exception(message, pytrace=False) from None
+    watcher._start()  # Here, and not in the fixture, so that what other fixtures wrote is left out.
     yield  # A test that fails by itself raises here, and is not measured.
     if limit and (breach := limit.breach()):
         pytest.fail(breach, pytrace=False)

@@ -41,7 +41,7 @@ class Watcher:
             if root not in self._baselines:
                 self._baselines[root] = _baseline(root)
 
-    def start(self) -> None:
+    def _start(self) -> None:
         """Count from now. The plug-in calls this just before the test body."""
         self._baselines = {root: _baseline(root) for root in self._baselines}
 
