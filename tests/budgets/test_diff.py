@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,3 +64,12 @@ def test_the_advised_command_gives_every_dimension(stores, as_json):
 @pytest.mark.parametrize("arguments", ["store gone", "store *.db", "store store --top=0", "store"])
 def test_mistakes_are_refused(arguments, cli):
     assert cli("diff", *arguments.split())[0] == 2
+
+
+def test_a_console_without_a_character_spells_it_out():
+    command = [sys.executable, "-m", "agentfootprint", "diff", "store", "store"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert rb"3.00 kB \u2192 3.00 kB" in done.stdout

@@ -1,10 +1,13 @@
 import base64
 import json
 import random
+import shlex
+import shutil
 import sqlite3
 import string
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,6 +15,7 @@ from known_stores import make_document
 from support import scan_here, write_jsonl
 
 from agentfootprint.cli.main import run
+from agentfootprint.core.units import parse_bytes
 from agentfootprint.measure.findings.remedies import GENERAL
 
 DAY = 86_400
@@ -205,3 +209,73 @@ def test_the_forecast_agrees_with_a_longer_run(stores):
     assert forecast == pytest.approx(
         scan_here(stores / "current/langgraph-50").growth.bytes, rel=0.1
     )
+
+
+def test_blocks_of_a_file_are_not_a_conversation(stores, tmp_path, monkeypatch):
+    monkeypatch.setattr("agentfootprint.sources.streams.BATCH_BYTES", 1 << 16)
+    monkeypatch.setattr("agentfootprint.sources.lines.BATCH_BYTES", 1 << 16)
+    monkeypatch.setattr("agentfootprint.sources.blocks.BLOCK", 1 << 16)
+    (tmp_path / "s").write_bytes(b"\x01" + random.Random(0).randbytes(2_000_000))
+    for store in tmp_path, stores / "current/langgraph-postgres-dump-25":
+        found = scan_here(store)
+        assert found.records > 16
+        assert (found.growth, "growth" in found.unavailable) == (None, True)
+
+
+def test_a_linear_side_table_does_not_stand_for_a_short_conversation(stores, tmp_path):
+    copy = shutil.copy(stores / "current/langgraph-50/checkpoints.sqlite", tmp_path / "s")
+    with closing(sqlite3.connect(copy)) as db, db:
+        db.execute("DELETE FROM checkpoints WHERE rowid % 20")
+    assert scan_here(copy).growth is None
+
+
+@pytest.mark.parametrize(("resaves", "alpha"), [(False, None), (True, pytest.approx(2, abs=0.2))])
+def test_rows_of_no_session_are_a_conversation_only_if_they_resave_one(resaves, alpha, tmp_path):
+    messages = [{"text": talk(n)} for n in range(40)]
+    with closing(sqlite3.connect(tmp_path / "s")) as db, db:
+        db.execute("CREATE TABLE t (body)")
+        rows = [(json.dumps(messages[0 if resaves else n : n + 1]),) for n in range(40)]
+        db.executemany("INSERT INTO t VALUES (?)", rows)
+    growth = scan_here(tmp_path).growth
+    assert (growth and growth.alpha) == alpha
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["file-qa/langgraph", "current/langgraph-killed-25", "current/langgraph-three-threads"],
+)
+def test_the_printed_command_gives_what_was_promised(stores, name, tmp_path, monkeypatch, capsys):
+    shutil.copytree(stores / name, tmp_path / "-it's a folder with a name as long as a whole line")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "60")
+    promise = scan_here(".").findings[0].remedy.partition("about ")[2].partition(",")[0]
+    assert run(["scan", "."]) == 0
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if "Run: " in line)
+    _, _, *arguments = shlex.split(line)
+    assert run(arguments) == 0
+    assert Path(arguments[-1]).stat().st_size <= parse_bytes(promise)
+
+
+@pytest.mark.parametrize("make", [free_pages, large_wal])
+def test_a_sqlite_command_removes_its_finding(make, tmp_path):
+    (store := tmp_path / "store").mkdir()
+    make(store)
+    program, database, statement = shlex.split(scan_here(store).findings[0].command)
+    with closing(sqlite3.connect(database)) as db:
+        db.execute(statement)
+    assert (program, kinds(scan_here(store))) == ("sqlite3", [])
+
+
+def test_a_dump_is_not_told_to_migrate_itself(stores):
+    finding = scan_here(stores / "current/langgraph-postgres-dump-25").findings[0]
+    assert (finding.kind, finding.command) == ("history-resaved", None)
+    assert "on the database that this was made from" in finding.remedy
+
+
+@pytest.mark.parametrize("at", [0, 10, 20])
+def test_one_undated_record_does_not_make_the_rest_stale(at, tmp_path):
+    records = [{"timestamp": 1.7e9 + n, "text": talk(n)} for n in range(20)]
+    records.insert(at, {"summary": "A title"})
+    found = scan_here(write_jsonl(tmp_path / "s", records), by=["age"])
+    assert kinds(found) == []
+    assert [share.name for share in found.breakdown] == ["over a year"]

@@ -86,3 +86,9 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "cyclopts" in imported
     assert not imported & {"numpy", "apsw", "aiohttp", "loky", "matplotlib", "psycopg", "msgspec"}
+
+
+def test_inputs_with_no_text_of_their_own_give_a_reason_for_the_echo(tmp_path, capsys):
+    (tmp_path / "short.txt").write_text("hi")
+    assert run(["scan", str(tmp_path), "--inputs", str(tmp_path)]) == 0
+    assert "unknown: no input has text that is unique" in capsys.readouterr().out

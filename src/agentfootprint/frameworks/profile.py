@@ -48,6 +48,8 @@ class Remedy:
     action: str
     """`{smaller}` stands for the store's size without what the finding can recover."""
     cost: str
+    command: str | None = None
+    """To be pasted into a shell. `{store}` is the database, and `{new_store}` a name for a copy."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Profile:
     name: str
     layouts: tuple[Layout, ...] = ()
     remedies: Mapping[str, Remedy] = field(default_factory=dict)
-    """By finding kind, or by "kind:mark" for stores in which `mark` gave that word."""
+    """By finding kind, or by "kind:mark" for stores in which `mark` gave that word. A finding
+    about one file also has the mark "database" or "file", which is tried first."""
     mark: Field | None = None
     locations: tuple[Location, ...] = ()
     reader: type[Reader] = GeneralReader

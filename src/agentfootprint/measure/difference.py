@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from agentfootprint.measure.footprint import SCHEMA_VERSION, Dimension, Footprint, Share
+from agentfootprint.measure.ledger import NO_TABLE
 from agentfootprint.measure.tally import OTHERS
 
 EVERY_ROW = sys.maxsize
@@ -67,7 +68,7 @@ class _Sizes:
         here = by[0] == self._dimension
         if by[0] == "table" and not (shares and shares[0].by == "table"):  # Plain files skip it.
             if here:
-                self.bytes["(no table)"] += size
+                self.bytes[NO_TABLE] += size
             else:
                 self._add(shares, by[1:], size)
             return

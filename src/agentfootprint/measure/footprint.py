@@ -121,6 +121,8 @@ class Finding(Struct, frozen=True):
     evidence: str
     remedy: str
     cost: str
+    command: str | None = None
+    """The remedy as a shell command, where it is one."""
 
 
 class Growth(Struct, frozen=True):
@@ -178,3 +180,7 @@ class Footprint(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     parameters: dict[str, int | float | str | list[str]]
     versions: dict[str, str]
+
+
+def why_missing(footprint: Footprint, metric: str) -> str:
+    return footprint.unavailable.get(metric, "it was not measured")

@@ -3,13 +3,14 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from agentfootprint.measure.footprint import Growth
+from agentfootprint.measure.labels import NONE
 from agentfootprint.measure.series import Series
-from agentfootprint.measure.tally import Tally
+from agentfootprint.measure.tally import Group, Tally
 
 _FEWEST_RECORDS = 16
 _FIRST_STEP = 4  # The first few records are a question and a call, and say nothing of growth.
@@ -33,8 +34,10 @@ def series_exponent(series: Series) -> float | None:
     return exponent(steps.tolist(), sizes.tolist()) if sizes[0] else None
 
 
-def measure_growth(tally: Tally, total: int) -> Growth | None:
-    for (group, session), series in sorted(tally.series.items(), key=lambda item: -item[1].bytes):
+def measure_growth(tally: Tally, total: int, resaving: Collection[Group]) -> Growth | None:
+    """`resaving` holds the kinds of record in which a history is saved again and again."""
+    conversations = _conversations(tally, resaving)
+    for group, session, series in sorted(conversations, key=lambda found: -found[2].bytes):
         if (alpha := series_exponent(series)) is not None:
             return Growth(
                 alpha=alpha,
@@ -46,6 +49,20 @@ def measure_growth(tally: Tally, total: int) -> Growth | None:
                 bytes_per_day=_daily_rate(tally, total),
             )
     return None
+
+
+def _conversations(
+    tally: Tally, resaving: Collection[Group]
+) -> Iterator[tuple[Group, str, Series]]:
+    """Any run of like records is linear, so one that is no conversation would pass for healthy."""
+    largest: Counter[tuple[str, str]] = Counter()
+    for (tool, channel, _), size in tally.record_bytes.items():
+        largest[tool, channel] = max(largest[tool, channel], size)
+    for (group, session), series in tally.series.items():
+        is_cache_or_index = session == NONE and group.channel not in ("state", "conversation")
+        is_side_table = 2 * tally.record_bytes[group] < largest[group.tool, group.channel]
+        if group in resaving or not (is_cache_or_index or is_side_table):
+            yield group, session, series
 
 
 def _daily_rate(tally: Tally, total: int) -> int | None:

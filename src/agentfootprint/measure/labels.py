@@ -48,7 +48,10 @@ def _number(value: object, default: str) -> str:
 
 
 def times(field: Field | None, records: Sequence[Any], default: float) -> list[float]:
-    return [_seconds(value) or default for value in field_values(field, records)]
+    """A record with no time takes its neighbour's: one header must not date a log to today."""
+    found = list(map(_seconds, field_values(field, records)))
+    last = next(filter(None, found), default)
+    return [last := seconds or last for seconds in found]
 
 
 def _seconds(value: object) -> float | None:
@@ -78,7 +81,7 @@ def default_session(file: str, first: Batch, layout: Layout) -> str:
     named = filter(None, labels(layout.session, first.values[:8], ""))
     name = "/".join(filter(None, (file, first.member)))
     by_name = layout.session_of_file(name)
-    if len(first.values) == 1 and first.form != "text" and layout.channel in ("state", "other"):
+    if len(first.values) == 1 and not first.is_block and layout.channel in ("state", "other"):
         by_name = by_name or _numbered_family(name)
     return next(named, by_name or name)
 

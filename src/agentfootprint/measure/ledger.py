@@ -17,7 +17,8 @@ from agentfootprint.sources.tree import File
 Ledger = Counter[Cell]
 
 OVERHEAD = "(overhead)"
-_UNLABELLED = {"table": "(no table)", "tool": "(unrecognised)"}
+NO_TABLE = "(no table)"
+_UNLABELLED = {"table": NO_TABLE, "tool": "(unrecognised)"}
 
 
 def settle(units: Iterable[Unit], tally: Tally, is_artifact: Callable[[File], bool]) -> Ledger:

@@ -41,6 +41,7 @@ class RecordMeter:
         self._group = Group(tool, self._layout.channel, first.table)
         self._values = ValueMeter(self._tally, self._settings, self._name, self._group)
         self._walker = Walker(self._values, self._settings.limits)
+        self._time = self._modified
         self._session = labels.default_session(self._name, first, self._layout)
 
     def measure(self, records: Iterable[Batch | Gap], *, as_stored: bool = True) -> None:
@@ -75,7 +76,8 @@ class RecordMeter:
     def _measure_batch(self, batch: Batch) -> None:
         layout, records, sizes = self._layout, batch.values, batch.sizes
         sessions = labels.labels(layout.session, records, self._session)
-        times = labels.times(layout.time, records, self._modified)
+        times = labels.times(layout.time, records, self._time)
+        self._time = times[-1]
         self._note_history(batch, sessions, times)
 
         content = list(map(layout.content, records)) if layout.content else records
@@ -118,7 +120,7 @@ class RecordMeter:
         tally.record_bytes[group] += sum(sizes)
         for day, dated in _grouped([time // labels.DAY for time in times], sizes).items():
             tally.days[group.tool, int(day)] += sum(dated)
-        if batch.form != "text":  # A block of text is no record.
+        if not batch.is_block:
             for session, ordered in _grouped(sessions, sizes).items():
                 tally.add_series((group, session), Series(ordered))
         if self._layout.replaces:

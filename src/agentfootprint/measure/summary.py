@@ -67,7 +67,7 @@ class Summary:
             compressibility=self._compressibility(),
             reconstructability=reconstructability,
             breakdown=break_down(ledger, settings.by, settings.top),
-            growth=self._growth(),
+            growth=self._growth(evidence),
             findings=diagnose(evidence),
             repeats=most_repeated(evidence, settings.top),
             undecoded=self._undecoded(),
@@ -129,8 +129,9 @@ class Summary:
     def _mostly_opaque(self) -> bool:
         return 2 * self._tally.content_bytes("opaque") > self._tally.content.total
 
-    def _growth(self) -> result.Growth | None:
-        growth = measure_growth(self._tally, self._ledger.total())
+    def _growth(self, evidence: Evidence) -> result.Growth | None:
+        resaving = {place.group for place in evidence.resaved}
+        growth = measure_growth(self._tally, evidence.total, resaving)
         if growth is None:
             self._missing("growth", "no conversation has enough records in order")
         return growth
@@ -159,6 +160,8 @@ class Summary:
         for name, copies in echo.files.items():
             if copies is None:
                 self._unavailable[f"echo.files.{name}"] = "none of its text is unique to it"
+        if echo.mean is None:
+            self._unavailable["echo"] = "no input has text that is unique to it"
         return echo
 
     def _compressibility(self) -> result.Compressibility:

@@ -1,13 +1,13 @@
 """A difference on one screen: the total, then signed changes on each dimension."""
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.difference import Change, Difference
-from agentfootprint.report.terminal import printable
+from agentfootprint.measure.ledger import NO_TABLE
+from agentfootprint.report.terminal import indented, printable, titled
 
 
 def render_difference(difference: Difference) -> RenderableType:
@@ -18,12 +18,13 @@ def render_difference(difference: Difference) -> RenderableType:
         Text(headline + " (incomplete)" * (not difference.complete), "bold")
     ]
     for dimension, rows in difference.changes.items():
+        if rows and [row.name for row in rows] == [NO_TABLE]:  # It would only repeat the total.
+            continue
         body: list[RenderableType] = [_rows(rows)] if rows else []
         if dimension in difference.unavailable:
             body.append(Text(difference.unavailable[dimension], "yellow"))
         if body:
-            indented = Padding(Group(*body), (0, 0, 0, 2), expand=False)
-            parts += [Text(f"\nBy {dimension}", "bold"), indented]
+            parts.append(titled(f"By {dimension}", *map(indented, body)))
     return Group(*parts)
 
 

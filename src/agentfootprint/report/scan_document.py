@@ -62,7 +62,9 @@ def _findings(footprint: Footprint) -> Iterator[Block]:
 
 
 def _card(finding: Finding) -> Card:
-    details = ((words.fix_label(finding), finding.remedy), ("Cost", finding.cost))
+    details = [(words.fix_label(finding), finding.remedy), ("Cost", finding.cost)]
+    if finding.command:
+        details.append(("Run", finding.command))
     return Card(finding.kind, format_bytes(finding.bytes), finding.evidence, details)
 
 

@@ -1,29 +1,29 @@
 """A footprint on one screen, with the answer first."""
 
+from collections.abc import Iterator
+
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import Finding, Footprint
 from agentfootprint.report import scan_words as words
-from agentfootprint.report.terminal import printable
+from agentfootprint.report.terminal import indented, labelled, printable, titled
+
+_SIZE_WIDTH = len("1.00 MB")
 
 
 def render_scan(footprint: Footprint, *, brief: bool = True) -> RenderableType:
     """`brief` keeps to the first finding's detail and a few of everything else."""
-    parts: list[RenderableType] = [Text(printable(words.headline(footprint)), "bold")]
     sections = (
         ("Why", _findings(footprint, brief)),
         ("Where", _breakdown(footprint)),
         ("Most repeated", _repeats(footprint, brief)),
         ("Metrics", _metrics(footprint)),
     )
-    for title, body in sections:
-        if body is not None:
-            parts += [Text(f"\n{title}", "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
-    return Group(*parts)
+    parts = (titled(title, *body) for title, blocks in sections if (body := list(blocks)))
+    return Group(Text(printable(words.headline(footprint)), "bold"), *parts)
 
 
 def _grid(*columns: Column) -> Table:
@@ -38,17 +38,24 @@ def _words() -> Column:
     return Column(overflow="fold")
 
 
-def _findings(footprint: Footprint, brief: bool) -> RenderableType | None:
-    if not footprint.findings:
-        return Text("No known cause of waste.") if words.was_examined(footprint) else None
-    grid = _grid(_figure(), _words())
+def _findings(footprint: Footprint, brief: bool) -> Iterator[RenderableType]:
+    if not footprint.findings and words.was_examined(footprint):
+        yield indented("No known cause of waste.")
     detailed = 1 if brief else len(footprint.findings)
     for finding in footprint.findings[:detailed]:
-        grid.add_row(format_bytes(finding.bytes), _finding(finding))
+        yield _beside(format_bytes(finding.bytes), _finding(finding))
+        if finding.command:
+            line = (" " * (_SIZE_WIDTH + 4), ("Run: ", "green"), printable(finding.command))
+            yield Text.assemble(*line, no_wrap=True, overflow="ignore")
     if rest := footprint.findings[detailed:]:
         kinds = ", ".join(f"{found.kind} ({format_bytes(found.bytes)})" for found in rest)
-        grid.add_row("also", Text(f"{kinds}; see --details"))
-    return grid
+        yield _beside("also", Text(f"{kinds}; see --details"))
+
+
+def _beside(size: str, text: Text) -> RenderableType:
+    grid = _grid(_figure(), _words())
+    grid.add_row(size.rjust(_SIZE_WIDTH), text)
+    return indented(grid)
 
 
 def _finding(finding: Finding) -> Text:
@@ -62,20 +69,20 @@ def _finding(finding: Finding) -> Text:
     )
 
 
-def _breakdown(footprint: Footprint) -> RenderableType | None:
+def _breakdown(footprint: Footprint) -> Iterator[RenderableType]:
     if not footprint.breakdown:
-        return None
+        return
     grid = _grid(_figure(), _figure(), _words())
     for depth, share in words.flatten(footprint.breakdown):
         percent = f"{share.bytes / footprint.bytes.total:.1%}"
         name = Text("  " * depth + printable(share.name))
         grid.add_row(format_bytes(share.bytes), percent, name, style="dim" if depth else None)
-    return grid
+    yield indented(grid)
 
 
-def _repeats(footprint: Footprint, brief: bool) -> RenderableType | None:
+def _repeats(footprint: Footprint, brief: bool) -> Iterator[RenderableType]:
     if brief or not footprint.repeats:
-        return None
+        return
     grid = _grid(_figure(), _figure(), _words())
     for repeat in footprint.repeats:
         places = Text("\n".join(map(printable, words.places(repeat))))
@@ -83,12 +90,9 @@ def _repeats(footprint: Footprint, brief: bool) -> RenderableType | None:
             places.append(f"\n{printable(repeat.content)}", "italic")
         copies = f"{repeat.copies:,} × {format_bytes(repeat.size)}"
         grid.add_row(f"{format_bytes(repeat.wasted)} wasted", copies, places)
-    return grid
+    yield indented(grid)
 
 
-def _metrics(footprint: Footprint) -> RenderableType | None:
-    grid = _grid(Column(no_wrap=True), _words())
-    for name, value in words.metric_lines(footprint):
-        if value:
-            grid.add_row(name, Text(printable(value)))
-    return grid if grid.rows else None
+def _metrics(footprint: Footprint) -> Iterator[RenderableType]:
+    if lines := [line for line in words.metric_lines(footprint) if line[1]]:
+        yield labelled(lines)

@@ -7,7 +7,7 @@ import msgspec
 
 from agentfootprint.bench.command.results import RunResult
 from agentfootprint.core.units import format_bytes, format_ratio, plural
-from agentfootprint.measure.footprint import Finding, Footprint, Repeat, Share
+from agentfootprint.measure.footprint import Finding, Footprint, Repeat, Share, why_missing
 
 _PLACES = 3
 _LABELS = {
@@ -59,11 +59,11 @@ def metric_lines(footprint: Footprint) -> Iterator[tuple[str, str]]:
     if footprint.echo.mean is not None:
         yield "Echo", f"{footprint.echo.mean:,.1f} copies of each input file, on average"
     elif footprint.echo.files:
-        yield "Echo", f"unknown: {footprint.unavailable['echo']}"
+        yield "Echo", f"unknown: {why_missing(footprint, 'echo')}"
     if growth:
-        doubled = f"{format_bytes(growth.forecast['2x'])} at {2 * growth.records:,} records"
+        doubled = f"{format_bytes(growth.forecast['2x'])} at twice its {growth.records:,} records"
         daily = f"; {format_bytes(growth.bytes_per_day)} a day" if growth.bytes_per_day else ""
-        yield "Growth", f"α {growth.alpha:.2f}: the largest session reaches {doubled}{daily}"
+        yield "Growth", f"α {growth.alpha:.2f}: the largest session would reach {doubled}{daily}"
     for database in footprint.databases:
         sizes = {"logical": database.logical, "stored": database.stored}
         yield "PostgreSQL", _amounts({**sizes, "on disk": database.on_disk})
@@ -85,7 +85,7 @@ def _duplication(footprint: Footprint) -> str:
     parts = []
     for level in ("content", "stream", "raw"):
         if (ratio := getattr(footprint.duplication, level)) is None:
-            parts.append(f"{level} unknown ({footprint.unavailable[f'duplication.{level}']})")
+            parts.append(f"{level} unknown ({why_missing(footprint, f'duplication.{level}')})")
         elif error := footprint.duplication.estimated.get(level):
             parts.append(f"{level} {format_ratio(ratio)} (estimate, ±{error:.2%})")
         else:

@@ -1,18 +1,31 @@
 """Consoles on which a store's names and text stay text."""
 
+import io
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column
 from rich.table import Table as Grid
+from rich.text import Text
 
 from agentfootprint.report.document import Section, Table
 
 
+class _Console(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        # A command that is too long is left for the terminal to wrap, so that it can be pasted.
+        super().print(*objects, **{"crop": False, **options})
+
+
 def make_console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe has no α, and stderr does this.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def printable(text: str) -> str:
@@ -22,6 +35,21 @@ def printable(text: str) -> str:
 
 def say(console: Console, text: str, style: str = "") -> None:
     console.print(printable(text), style=style, soft_wrap=True)
+
+
+def indented(body: RenderableType) -> RenderableType:
+    return Padding(body, (0, 0, 0, 2), expand=False)
+
+
+def titled(title: str, *body: RenderableType) -> RenderableType:
+    return Group(Text(f"\n{title}", "bold"), *body)
+
+
+def labelled(lines: Iterable[tuple[str, str]]) -> RenderableType:
+    grid = Grid.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for label, value in lines:
+        grid.add_row(label, Text(printable(value)))
+    return indented(grid)
 
 
 def print_table(console: Console, table: Table) -> None:
@@ -56,7 +84,7 @@ def print_result(
     if as_json:
         print_json(result)
     else:
-        print("\n".join(map(printable, lines)))
+        make_console().print("\n".join(map(printable, lines)), soft_wrap=True)
     print_warnings(warnings)
 
 

@@ -43,7 +43,7 @@ def read_lines(kind: TextKind, blocks: Iterable[bytes], limits: Limits) -> Itera
             yield from _json_lines(piece, limits)
         else:
             text = piece.removeprefix(codecs.BOM_UTF8).strip(b"\x00")
-            yield Batch("text", [text], [len(piece)], [piece])
+            yield Batch("text", [text], [len(piece)], [piece], is_block=True)
 
 
 def read_document(data: bytes, limits: Limits) -> Iterator[Batch | Gap]:

@@ -26,6 +26,8 @@ class Batch(Struct):
     """The stored cells or lines, which the paper's duplication is measured over."""
     table: str = ""
     member: str = ""
+    is_block: bool = False
+    """A stretch of text or bytes that was cut for reading, and so is no record."""
 
 
 class Gap(Struct, frozen=True):

@@ -54,7 +54,7 @@ class StreamReader:
         elif kind == "binary":
             for block in regroup(blocks, BATCH_BYTES):
                 value = block if block.strip(b"\x00") else b""  # Padding is not content.
-                yield Batch("binary", [value], [len(block)], [block])
+                yield Batch("binary", [value], [len(block)], [block], is_block=True)
         elif kind not in ("document", "record", "zip", "sqlite"):
             yield from self._read_members(kind, containers.stream_members(kind, blocks), size)
         elif (data := self._whole(blocks)) is None:

@@ -39,5 +39,10 @@ PROFILE = Profile(
             'Call logging.getLogger("autogen_core.events").setLevel(logging.WARNING).',
             "Model and tool calls are no longer logged.",
         ),
+        "runaway-log:database": Remedy(
+            "This is the cache of model calls. Turn it off (cache_seed=None in AutoGen 0.2), or "
+            "stop wrapping the client in ChatCompletionCache.",
+            "A repeated request is paid for again.",
+        ),
     },
 )

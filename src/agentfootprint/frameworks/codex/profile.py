@@ -35,14 +35,20 @@ PROFILE = Profile(
     ),
     remedies={
         "large-wal": Remedy(
-            "Quit every Codex process, suspended ones too, then run "
-            'sqlite3 FILE "PRAGMA wal_checkpoint(TRUNCATE)" on the database. Never delete the WAL.',
+            "Quit every Codex process, suspended ones too, then checkpoint the log. "
+            "Never delete the -wal file.",
             "Nothing is lost. It grows again while an old Codex process holds the database open.",
+            'sqlite3 {store} "PRAGMA wal_checkpoint(TRUNCATE)"',
         ),
         "runaway-log": Remedy(
             "Quit Codex and keep a copy of logs_2.sqlite, then run "
             'sqlite3 logs_2.sqlite "DELETE FROM logs; VACUUM".',
             "Diagnostics go, conversations stay. It fills again: RUST_LOG does not limit it.",
+        ),
+        "opaque": Remedy(
+            "None is needed: the provider encrypts the model's reasoning, and Codex keeps it to "
+            "resume with.",
+            "It neither compresses nor deduplicates.",
         ),
     },
     locations=(

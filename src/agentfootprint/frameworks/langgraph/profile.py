@@ -46,10 +46,17 @@ def _compact(fields: str, kind: str) -> Layout:
 
 
 _MIGRATE = (
-    "Run agentfootprint migrate SOURCE TARGET and open the result with CompactSaver: expect about "
-    "{smaller}, with nothing lost."
+    "Convert it, and open the result with CompactSaver: expect at most about {smaller}, with "
+    "nothing lost."
 )
+_MIGRATE_COMMAND = "agentfootprint migrate {store} {new_store}"
 _MIGRATE_COST = "One line of code, and a pause for the last rows."
+_UNCONVERTIBLE = Remedy(
+    "Run agentfootprint migrate on the database that this was made from, and open the result "
+    "with CompactSaver. A dump or a pickle cannot be converted, but agentfootprint archive "
+    "shrinks it.",
+    _MIGRATE_COST,
+)
 _KEY = "thread_id checkpoint_ns checkpoint_id"
 _ITEM = "prefix key created_at updated_at"
 
@@ -79,10 +86,13 @@ PROFILE = Profile(
             f'{_MIGRATE} Or slow the growth with durability="exit" or a DeltaChannel.',
             f'{_MIGRATE_COST} "exit" gives up recovery in mid-run; DeltaChannel is beta; '
             "neither shrinks what is saved.",
+            _MIGRATE_COMMAND,
         ),
+        "history-resaved:file": _UNCONVERTIBLE,
         "history-resaved:delta": Remedy(
             f"{_MIGRATE} Leave old checkpoints and writes in place: state is rebuilt from them.",
             f"{_MIGRATE_COST} A higher snapshot_frequency slows the growth too, but also loading.",
+            _MIGRATE_COMMAND,
         ),
         "no-retention:compact": Remedy(
             "Keep a copy, then call the CompactSaver's delete_thread(id) or prune(ids) on "
@@ -104,7 +114,9 @@ PROFILE = Profile(
         "constant-payload": Remedy(
             f"{_MIGRATE} Or declare that state key as an UntrackedValue.",
             f"{_MIGRATE_COST} An UntrackedValue must be supplied again on resuming.",
+            _MIGRATE_COMMAND,
         ),
+        "constant-payload:file": _UNCONVERTIBLE,
     },
     locations=(
         Location(".", (".langgraph_api",)),

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.budgets.verdicts import Contributor
 from agentfootprint.measure.difference import EVERY_ROW, compare
-from agentfootprint.measure.footprint import Dimension, Footprint, Share
+from agentfootprint.measure.footprint import Dimension, Footprint, Share, why_missing
 from agentfootprint.measure.tally import OTHERS
 
 BY: tuple[Dimension, ...] = ("channel", "file", "table")
@@ -104,7 +104,7 @@ def increase(footprint: Footprint, earlier: Sequence[Footprint]) -> Reading:
 
 
 def _missing(footprint: Footprint, metric: str) -> Reading:
-    return Reading(unavailable=footprint.unavailable.get(metric, "it was not measured"))
+    return Reading(unavailable=why_missing(footprint, metric))
 
 
 def _largest(sizes: Mapping[str, int]) -> list[Contributor]:

@@ -1,9 +1,8 @@
 """Why a store is big. Every threshold is a share of the store, never a number of bytes."""
 
-from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.findings import disk, exposure, history, repetition
 from agentfootprint.measure.findings.evidence import Evidence
-from agentfootprint.measure.findings.remedies import remedy_for
+from agentfootprint.measure.findings.remedies import advise
 from agentfootprint.measure.footprint import Finding
 
 _DETECTORS = (
@@ -30,9 +29,7 @@ def diagnose(evidence: Evidence) -> list[Finding]:
     for detector in _DETECTORS if evidence.total else ():
         kind = detector.__name__.replace("_", "-")
         for cause in detector(evidence):
-            marks = sorted(mark for tool, mark in evidence.tally.marks if tool == cause.tool)
-            remedy = remedy_for(kind, cause.tool, [*filter(None, [cause.mark]), *marks])
-            smaller = format_bytes(evidence.total - (cause.recoverable or 0))
+            remedy = advise(kind, cause, evidence)
             findings.append(
                 Finding(
                     kind=kind,
@@ -40,8 +37,9 @@ def diagnose(evidence: Evidence) -> list[Finding]:
                     recoverable=cause.recoverable,
                     tool=cause.tool,
                     evidence=cause.evidence,
-                    remedy=remedy.action.replace("{smaller}", smaller),
+                    remedy=remedy.action,
                     cost=remedy.cost,
+                    command=remedy.command,
                 )
             )
     return sorted(findings, key=lambda finding: -finding.bytes)

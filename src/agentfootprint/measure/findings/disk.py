@@ -16,8 +16,8 @@ def free_pages(evidence: Evidence) -> Iterator[Cause]:
     pages = evidence.tally.pages
     free = {name: counted.free for name, counted in pages.items()}
     for tool, size, name in evidence.by_tool(free, evidence.tool_of_file, LARGE):
-        share = free[name] / pages[name].total
-        yield Cause(tool, size, size, f"{share:.0%} of {name} is pages that deleted rows left.")
+        text = f"{free[name] / pages[name].total:.0%} of {name} is pages that deleted rows left."
+        yield Cause(tool, size, size, text, file=name)
     for database in evidence.tally.databases:
         bloat = {table.name: _bloat(table) for table in database.tables}
         if (size := sum(bloat.values())) >= LARGE * evidence.total:
@@ -41,7 +41,8 @@ def large_wal(evidence: Evidence) -> Iterator[Cause]:
         own = [database for database in logs if evidence.tool_of_file(database) == tool]
         only_in_logs = sum(max(pages[database].total - sizes[database], 0) for database in own)
         text = f"{name}-wal is {format_bytes(logs[name])}, beside a database of"
-        yield Cause(tool, size, max(size - only_in_logs, 0), f"{text} {format_bytes(sizes[name])}.")
+        text += f" {format_bytes(sizes[name])}."
+        yield Cause(tool, size, max(size - only_in_logs, 0), text, file=name)
 
 
 def git_snapshots(evidence: Evidence) -> Iterator[Cause]:
@@ -75,7 +76,7 @@ def runaway_log(evidence: Evidence) -> Iterator[Cause]:
     largest = dict(logs.most_common(_FEW_LOGS))
     for tool, size, name in evidence.by_tool(largest, evidence.tool_of_file, _HALF):
         text = f"Logs are {size / evidence.total:.0%} of the store; the largest is {name}."
-        yield Cause(tool or evidence.tool_near(name), size, size, text)
+        yield Cause(tool or evidence.tool_near(name), size, size, text, file=name)
 
 
 def small_files(evidence: Evidence) -> Iterator[Cause]:

@@ -25,6 +25,8 @@ class Cause(NamedTuple):
     evidence: str
     mark: str = ""
     """Selects a variant of the remedy."""
+    file: str = ""
+    """The file or server that holds most of it, where a remedy may need to know."""
 
 
 class Evidence:
@@ -55,6 +57,13 @@ class Evidence:
             if tools:
                 return tools.pop() if len(tools) == 1 else ""
         return ""
+
+    def largest_file(self, group: Group) -> str:
+        sizes: Counter[str] = Counter()
+        for cell, size in self.tally.cells.items():
+            if (cell.tool, cell.channel, cell.table) == group:
+                sizes[cell.file] += size
+        return max(sizes, key=sizes.__getitem__, default="")
 
     @cached_property
     def _tools(self) -> dict[str, str]:
@@ -104,5 +113,5 @@ def enclosing(place: Place, lists: Mapping[Place, object]) -> Place | None:
     return None
 
 
-def describe(place: Place) -> str:
-    return " › ".join(filter(None, (place.group.table, place.path))) or "whole records"
+def describe(place: Place, unnamed: str = "whole records") -> str:
+    return " › ".join(filter(None, (place.group.table, place.path))) or unnamed

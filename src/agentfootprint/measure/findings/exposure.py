@@ -27,7 +27,8 @@ def opaque(evidence: Evidence) -> Iterator[Cause]:
     for key, size in tally.place_bytes.items():
         if (place := tally.places[key]).kind == "opaque":
             on_disk = size * min(evidence.disk_per_content_byte[place.group], 4 / 3)  # Base64.
-            sizes[place.group.tool, describe(place)] += on_disk
+            where = describe(place, "") or evidence.largest_file(place.group)
+            sizes[place.group.tool, where] += on_disk
     for gap, size in tally.gap_bytes.items():
         if gap.reason == "encrypted":
             sizes[evidence.tool_of_file(gap.file), gap.file] += size

@@ -29,13 +29,12 @@ def history_resaved(evidence: Evidence) -> Iterator[Cause]:
             wasted[outer] += size * share * evidence.disk_per_content_byte[outer.group]
     for tool, size, place in evidence.by_tool(wasted, lambda place: place.group.tool, NOTABLE):
         saved, again = lists[place].saved, lists[place].resaved
-        yield Cause(
-            tool,
-            size,
-            size,
-            f"{describe(place)} is saved whole each time it grows: {saved:,} entries are "
-            f"stored, of which about {saved - again:,} are distinct.",
+        subject = f"The list at {where}" if (where := describe(place, "")) else "A list"
+        text = (
+            f"{subject} is saved whole each time it grows: {saved:,} entries are stored, of "
+            f"which about {saved - again:,} are distinct."
         )
+        yield Cause(tool, size, size, text, file=evidence.largest_file(place.group))
 
 
 def streaming_updates(evidence: Evidence) -> Iterator[Cause]:

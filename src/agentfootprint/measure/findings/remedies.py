@@ -1,13 +1,23 @@
 """What to do about each kind of finding, where the tool's profile has nothing more exact."""
 
+import os
+import re
+import shlex
+from pathlib import Path
+
+from agentfootprint.core.text import valid_text
+from agentfootprint.core.units import format_bytes
 from agentfootprint.frameworks.profile import Remedy
 from agentfootprint.frameworks.recognise import profiles
+from agentfootprint.measure.findings.evidence import Cause, Evidence
 
+# Not a command to paste: it removes files, so its user must choose them.
 _ARCHIVE = (
     "archive finished sessions: "
     "agentfootprint archive add REPO PATH --older-than 30d --remove-source"
 )
 _RESTORE_FIRST = "The tool cannot read a session again until it is restored."
+_OPERAND = re.compile(r"\{(new_)?store\}")
 
 GENERAL = {
     "history-resaved": Remedy(
@@ -25,17 +35,19 @@ GENERAL = {
         _RESTORE_FIRST,
     ),
     "free-pages": Remedy(
-        "Stop the agent, then run: sqlite3 DATABASE VACUUM",
+        "Stop the agent, then VACUUM the database.",
         "Needs free space for up to twice the live data, and locks the database meanwhile.",
+        "sqlite3 {store} VACUUM",
     ),
     "free-pages:postgres": Remedy(
         "Run VACUUM FULL on the table; a plain VACUUM seldom returns space to the disk.",
         "Needs free space for the live rows, and locks the table meanwhile.",
     ),
     "large-wal": Remedy(
-        "Stop the agent, then run: sqlite3 DATABASE 'PRAGMA wal_checkpoint(TRUNCATE)'. "
+        "Stop the agent, then checkpoint the log. "
         "Never delete the -wal file: it holds committed data.",
         "None. A reader that stays open keeps it from working.",
+        'sqlite3 {store} "PRAGMA wal_checkpoint(TRUNCATE)"',
     ),
     "git-snapshots": Remedy(
         "Turn off the agent's file snapshots. With the agent stopped, tmp_pack_* files can go.",
@@ -62,13 +74,40 @@ GENERAL = {
         "Whatever else uses the old keys stops working.",
     ),
     "opaque": Remedy(
-        "To see what it holds, scan a short run made without encryption, on test data.",
+        "If it is encrypted, scan a short run made without encryption, on test data.",
         "Encrypted records neither compress nor deduplicate, whatever they hold.",
     ),
 }
 
 
-def remedy_for(kind: str, tool: str, marks: list[str]) -> Remedy:
-    own = profiles()[tool].remedies if tool else {}
-    keys = [*(f"{kind}:{mark}" for mark in marks), kind]
-    return next(table[key] for key in keys for table in (own, GENERAL) if key in table)
+def advise(kind: str, cause: Cause, evidence: Evidence) -> Remedy:
+    """The most particular remedy, with this store's size and path filled in."""
+    tally = evidence.tally
+    holder = cause.file and ("database" if cause.file in tally.pages else "file")
+    marks = [cause.mark, holder, *sorted(mark for tool, mark in tally.marks if tool == cause.tool)]
+    keys = [*(f"{kind}:{mark}" for mark in marks if mark), kind]
+    own = profiles()[cause.tool].remedies if cause.tool else {}
+    remedy = next(table[key] for key in keys for table in (own, GENERAL) if key in table)
+    smaller = format_bytes(evidence.total - (cause.recoverable or 0))
+    command = remedy.command
+    if command:
+        store, new_store = _operands(cause.file, evidence)
+        command = _OPERAND.sub(lambda found: new_store if found[1] else store, command)
+    return Remedy(remedy.action.replace("{smaller}", smaller), remedy.cost, command)
+
+
+def _operands(name: str, evidence: Evidence) -> tuple[str, str]:
+    """The store as a shell takes it, and a name for its successor. Capitals ask the user."""
+    if any(server.name == name for server in evidence.tally.databases):
+        return _quoted(name), "NEW_DATABASE_URL"
+    path = next((file.tree.local_path(file) for file in evidence.files if file.name == name), None)
+    if path is None:  # In a bucket or an archive.
+        return "DATABASE", "NEW_DATABASE"
+    if path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    return _quoted(valid_text(path)), _quoted(valid_text(f"new-{path.name}"))
+
+
+def _quoted(word: str) -> str:
+    word = f"./{word}" if word.startswith("-") else word
+    return f'"{word}"' if os.name == "nt" else shlex.quote(word)

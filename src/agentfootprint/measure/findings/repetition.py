@@ -101,7 +101,8 @@ def constant_payload(evidence: Evidence) -> Iterator[Cause]:
         here = rows.where(rows.place == name_id(place))
         largest = np.argmax(here.size)
         text = f"The same {format_bytes(int(here.size[largest]))} is at {describe(place)}"
-        yield Cause(tool, size, size, f"{text} in {int(here.copies[largest]):,} records.")
+        text += f" in {int(here.copies[largest]):,} records."
+        yield Cause(tool, size, size, text, file=evidence.largest_file(place.group))
 
 
 def same_value_twice(evidence: Evidence) -> Iterator[Cause]:
