@@ -92,6 +92,9 @@ def test_what_cannot_be_judged_never_passes(cli, as_json, stores):
         ("store *.db --max-bytes=1GB", "*.db matches nothing"),
         ("store --max-residue=1GB --artifacts=gone", "gone does not exist"),
         ("store --max-bytes=-1", "--max-bytes: '-1' is not a size"),
+        ("store --max-bytes=1.5", "--max-bytes: 1.5 needs a unit"),
+        ("store --max-increase=0.1", "--max-increase: 0.1 needs a unit"),
+        ("store --baseline=store --max-increase=0", "scan PATH --json"),
         ("store --max-duplication=nan", "--max-duplication: nan is not"),
         ("store --max-growth=-1", "--max-growth: -1.0 is not"),
         ("store --min-reconstructability=4", "from 0 to 3"),
@@ -131,6 +134,23 @@ def test_a_run_passes_only_if_its_command_did(status, code, cli, as_json, monkey
     as_json("run", "--", "sh", "-c", f"echo hello > out.txt; exit {status}", to="run.json")
     found, text = cli("check", "run.json", "--max-bytes=6")
     assert (found, "max-bytes: 6 B" in text, "exit code 7" in text) == (code, True, bool(code))
+
+
+def test_a_gate_does_not_pass_on_a_run_that_measured_nothing(cli, as_json, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name, ending in ("first", ""), ("again", ""), ("failed", "; exit(7)"):
+        agent = f"open('out.txt', 'w').write('hello'){ending}"
+        as_json("run", "--", sys.executable, "-c", agent, to=f"{name}.json")
+    for arguments, code, words in [
+        ("first.json --baseline=first.json", 0, "Passed 1 rule."),
+        ("again.json --baseline=again.json", 0, "Passed 1 rule."),
+        ("again.json --baseline=first.json", 1, "no file is new or changed"),
+        ("first.json --baseline=again.json --max-bytes=5", 1, "Failed 1 of 2 rules."),
+        ("first.json --baseline=failed.json", 2, "exit code 7"),
+        ("store --baseline=failed.json", 2, "exit code 7"),
+    ]:
+        found, text = cli("check", *arguments.split(), "--max-increase=10%")
+        assert (found, words in text) == (code, True), text
 
 
 def test_a_benchmark_is_judged_trial_by_trial(cli, as_json):

@@ -78,10 +78,18 @@ def test_a_fleet_is_projected_before_and_after_archiving(results, report):
     (results / "results.json").write_text(json.dumps(document))
     fleet = ("--runs-per-day", 10_000, "--retention-days", 90, "--price-per-gb-month", 0.02)
     measured, estimated = json.loads(report(results, *fleet, "--json"))["fleet"]
-    assert measured["retained"] == {"gb_per_day": 50, "bytes_held": 4.5e12, "cost_per_month": 90}
-    assert measured["archived"] == {"gb_per_day": 0.5, "bytes_held": 4.5e10, "cost_per_month": 0.9}
+    assert measured["retained"] == {
+        "bytes_per_day": 5e10,
+        "bytes_held": 4.5e12,
+        "cost_per_month": 90,
+    }
+    assert measured["archived"] == {
+        "bytes_per_day": 5e8,
+        "bytes_held": 4.5e10,
+        "cost_per_month": 0.9,
+    }
     assert (measured["estimated"], estimated["estimated"]) == (False, True)
-    assert "| 4.00 | 360 GB | 7.20 | ≈0.40 | ≈36.0 GB |" in report(
+    assert "| 4.00 GB | 360 GB | 7.20 | ≈400 MB | ≈36.0 GB |" in report(
         results, *fleet, "--markdown", "-"
     )
 
@@ -91,6 +99,7 @@ def test_a_fleet_is_projected_before_and_after_archiving(results, report):
     [
         (lambda text: text[:-99], "not valid JSON"),
         (lambda text: "[" * 100_000, "not valid JSON"),
+        (lambda text: "", "is empty"),
         (lambda text: "[]", "does not hold the results"),
         (lambda text: text.replace('"schema_version": 1', '"schema_version": 2', 1), "Upgrade"),
         (lambda text: text.replace('"seed": 0', '"seed": "x"', 1), "$.seed"),
@@ -101,6 +110,27 @@ def test_bad_results_are_refused_with_the_cause(results, report, change, cause):
     path = results / "results.json"
     path.write_text(change(path.read_text()))
     assert cause in report(results, "--prometheus", "-", code=2)
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({"duplication": {"raw": None}}, 0, "raw unknown (it was not measured)"),
+        ({"echo": {"files": {"a": 1}}, "unavailable": {}}, 0, "Echo | unknown: it was not"),
+        ({"duplication": None}, 2, "got `null` - at `$.duplication`"),
+    ],
+)
+def test_a_scan_that_lacks_a_figure_says_which(results, report, change, code, words):
+    footprint = saved(results)["trials"][0]["footprint"] | change
+    (results / "results.json").write_text(json.dumps(footprint))
+    assert words in report(results, "--markdown", "-", code=code)
+
+
+@pytest.mark.parametrize(("option", "name"), [("--figures", ""), ("--csv", "a/b.csv")])
+def test_a_file_is_not_taken_for_a_folder(results, report, option, name):
+    assert "results.json is a file" in report(
+        results, option, results / "results.json" / name, code=2
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -65,7 +65,7 @@ def check(
     from agentfootprint.measure.budgets.stores import CheckSettings, judge_stores
     from agentfootprint.measure.budgets.verdicts import CheckResult
     from agentfootprint.report.check_operands import expand, load_measured, results_in
-    from agentfootprint.report.check_saved import judge_results, lone
+    from agentfootprint.report.check_saved import judge_results, lone_baseline
     from agentfootprint.report.check_terminal import render_check
     from agentfootprint.report.progress import show_progress
     from agentfootprint.report.terminal import make_console, print_json
@@ -97,8 +97,9 @@ def check(
             subjects += judge_results(budget, valid_text(name), saved, earlier)
     if live:
         delivered = [match for path in artifacts or () for match in expand(path)]
+        before = lone_baseline(earlier)
         with show_progress("Scanning") as progress:
-            subjects.append(judge_stores(budget, live, delivered, lone(earlier), progress))
+            subjects.append(judge_stores(budget, live, delivered, before, progress))
     result = CheckResult(passed=all(subjects), subjects=subjects)
     if json:
         print_json(result)

@@ -57,14 +57,21 @@ def report(
         Print the projection and the files written, as one JSON document.
     """
     from agentfootprint.bench.folders import PAGE_FILE
+    from agentfootprint.measure.footprint import SCHEMA_VERSION
     from agentfootprint.report.drawing import render_chart
     from agentfootprint.report.fleet import Fleet, fleet_section, project
     from agentfootprint.report.markdown import render_markdown
-    from agentfootprint.report.output import STDOUT, check_output, check_page, write_output
+    from agentfootprint.report.output import (
+        STDOUT,
+        check_folder,
+        check_output,
+        check_page,
+        write_output,
+    )
     from agentfootprint.report.page import make_document, render_page
     from agentfootprint.report.prometheus import render_prometheus
     from agentfootprint.report.saved import blaming, load_results
-    from agentfootprint.report.terminal import make_console, print_json, print_section, printable
+    from agentfootprint.report.terminal import make_console, print_json, print_section, say
     from agentfootprint.report.tidy import render_csv
 
     if runs_per_day is None and (retention_days, price_per_gb_month) != (None, None):
@@ -79,6 +86,8 @@ def report(
     check_output(markdown, ".md", ".markdown")
     check_output(csv, ".csv")
     check_output(prometheus, ".prom")
+    if figures:
+        check_folder(figures)
     days = 30 if retention_days is None else retention_days
     fleet = None if runs_per_day is None else Fleet(runs_per_day, days, price_per_gb_month)
 
@@ -102,12 +111,13 @@ def report(
         write_output(path, data)
     written = [str(path) for path in files if path != STDOUT]
     if json:
-        print_json({"schema_version": 1, "written": written, "fleet": projections})
+        print_json({"schema_version": SCHEMA_VERSION, "written": written, "fleet": projections})
     elif STDOUT not in files:
+        console = make_console()
         if section:
-            print_section(make_console(), section)
+            print_section(console, section)
         for name in written:
-            print(f"Wrote {printable(name)}")
+            say(console, f"Wrote {name}")
     if figures and not any(document.charts()):
         print("warning: these results have nothing to chart.", file=sys.stderr)
     return Exit.DONE

@@ -15,6 +15,9 @@ from agentfootprint.measure.footprint import Footprint
 
 Measured = Footprint | RunResult | BenchResult
 
+# An agent that writes the same bytes over its last run's files would otherwise pass every limit.
+_LEFT_NOTHING = "no file is new or changed. Remove what the baseline's run left, and run again"
+
 
 def judge_results(
     budget: Budget, name: str, results: Measured, baseline: Measured | None
@@ -23,9 +26,19 @@ def judge_results(
         if not isinstance(baseline, BenchResult | None):
             raise UsageError(f"{name} is a benchmark's results, so its baseline must be too.")
         return list(_judge_bench(budget, name, results, baseline.trials if baseline else []))
-    if isinstance(results, RunResult):
-        return [judge(budget, name, results.footprint, lone(baseline), run_problem(results))]
-    return [judge(budget, name, results, lone(baseline), emptiness(results))]
+    earlier = lone_baseline(baseline)
+    if not isinstance(results, RunResult):
+        return [judge(budget, name, results, earlier, emptiness(results))]
+    problem = run_problem(results)
+    if not results.footprint.bytes.total and any(old.bytes.total for old in earlier):
+        problem = problem or _LEFT_NOTHING
+    return [judge(budget, name, results.footprint, earlier, problem)]
+
+
+def lone_baseline(baseline: Measured | None) -> list[Footprint]:
+    if isinstance(baseline, RunResult) and (problem := run_problem(baseline)):
+        raise UsageError(f"The baseline cannot be used, because {problem}. Record it again.")
+    return lone(baseline)
 
 
 def lone(baseline: Measured | None) -> list[Footprint]:

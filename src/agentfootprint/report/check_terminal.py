@@ -18,9 +18,9 @@ _SPELLINGS: dict[str, Callable[[float], str]] = {
 
 def render_check(result: CheckResult) -> Text:
     verdicts = [verdict for judgement in result.subjects for verdict in judgement.verdicts]
-    passed = sum(verdict.passed for verdict in verdicts)
-    outcome = "Passed" if result.passed else "Failed"
-    ending = Text(f"{outcome}: {passed:,} of {plural(len(verdicts), 'rule')} met.", "bold")
+    failed = sum(not verdict.passed for verdict in verdicts)
+    outcome = f"Failed {failed:,} of" if failed else "Passed"
+    ending = Text(f"{outcome} {plural(len(verdicts), 'rule')}.", "bold")
     return Text("\n\n").join([*map(render_judgement, result.subjects), ending])
 
 

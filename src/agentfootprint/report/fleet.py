@@ -33,7 +33,7 @@ class Fleet(Struct, frozen=True):
 
 
 class Load(Struct, frozen=True):
-    gb_per_day: float
+    bytes_per_day: float
     bytes_held: float
     cost_per_month: float | None
 
@@ -52,7 +52,7 @@ def project(results: Results, fleet: Fleet) -> list[Projection]:
     def load(size: float) -> Load:
         daily, price = size * fleet.runs_per_day, fleet.price_per_gb_month
         held = daily * fleet.retention_days
-        return Load(daily / _GB, held, None if price is None else held / _GB * price)
+        return Load(daily, held, None if price is None else held / _GB * price)
 
     projections = []
     for name, case, size, archived, ratio in _runs(results):
@@ -81,12 +81,12 @@ def fleet_section(fleet: Fleet, projections: list[Projection]) -> Section:
     def cells(load: Load | None, mark: str = "") -> list[str]:
         if load is None:
             return [UNKNOWN] * len(kinds)
-        figures = [_amount(load.gb_per_day), format_bytes(load.bytes_held)]
+        figures = [format_bytes(load.bytes_per_day), format_bytes(load.bytes_held)]
         figures += [] if load.cost_per_month is None else [_amount(load.cost_per_month)]
         return [mark + figure for figure in figures]
 
     price = fleet.price_per_gb_month
-    kinds = ["GB a\nday", "Held", *["Cost a\nmonth"] * (price is not None)]
+    kinds = ["A day", "Held", *["Cost a\nmonth"] * (price is not None)]
     headings = [*kinds, *(f"{kind},\narchived" for kind in kinds)]
     tables = [
         Table(
@@ -100,7 +100,7 @@ def fleet_section(fleet: Fleet, projections: list[Projection]) -> Section:
     lead += "." if price is None else f", at {price:g} for a GB a month."
     notes = ["Each run is archived alone; what runs share would save more."]
     if any(projection.estimated for projection in projections):
-        notes.append("≈ is the size under zstd. To measure the archive, run bench with --compact.")
+        notes.append("≈ is the size under zstd; bench --compact measures a real archive.")
     return Section("Across a fleet", [lead, *tables, " ".join(notes)])
 
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentfootprint.core.errors import UsageError
+from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.report.terminal import printable
 
 if TYPE_CHECKING:
@@ -20,8 +20,16 @@ def check_output(path: Path | None, *suffixes: str) -> None:
         return
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file that ends in {suffixes[0]}.")
+    check_folder(path.parent)
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
         raise UsageError(f"{path} exists and does not end in {suffixes[0]}, so it is left alone.")
+
+
+def check_folder(path: Path) -> None:
+    """One that is missing is made when it is written to."""
+    for folder in (path, *path.parents):
+        if folder.is_file():
+            raise UsageError(f"{folder} is a file, so nothing can be written into it.")
 
 
 def check_page(path: Path | None) -> None:
@@ -46,10 +54,12 @@ def write_output(path: Path, data: bytes) -> None:
         path.write_bytes(data)
     else:
         path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{os.getpid()}")
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             partial.write_bytes(data)
             partial.replace(path)
+        except OSError as error:  # Its own message would name the partial file.
+            raise FootprintError(f"Cannot write {path}: {error.strerror}.") from None
         finally:
             partial.unlink(missing_ok=True)

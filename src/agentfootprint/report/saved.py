@@ -16,10 +16,12 @@ from agentfootprint.study.results import StudyResult
 Results = Footprint | RunResult | BenchResult | StudyResult
 
 _LARGEST = 10**9
+_HOW_TO_SAVE = "To save a store's results: agentfootprint scan PATH --json > results.json"
 _BY_KEY: dict[str, type[Results]] = {
     "trials": BenchResult,
     "exit_code": RunResult,
     "kendall_tau_b": StudyResult,
+    "sources": Footprint,
     "duplication": Footprint,
 }
 
@@ -27,15 +29,19 @@ _BY_KEY: dict[str, type[Results]] = {
 def load_results(path: Path) -> Results:
     """`path` is a JSON file, or the folder that `bench` wrote."""
     file = path / "results.json" if path.is_dir() else path
+    if path.is_dir() and not file.exists():
+        raise UsageError(f"{path} is not a folder that bench wrote.\n{_HOW_TO_SAVE}")
     if not file.exists():
         raise UsageError(f"{file} does not exist.")
     if file.stat().st_size > _LARGEST:
         raise UsageError(f"{file} is over 1 GB, which is the limit for a results file.")
+    if not file.stat().st_size:
+        raise UsageError(f"{file} is empty. Did the command that was to write it fail?")
     try:
         # The standard parser, because it also takes the UTF-16 that PowerShell's `>` writes.
         document = json.loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid JSON: {error}.") from None
+        raise UsageError(f"{file} is not valid JSON: {error}.\n{_HOW_TO_SAVE}") from None
     keys = document if isinstance(document, dict) else {}
     kind = next((kind for key, kind in _BY_KEY.items() if key in keys), None)
     version = keys.get("schema_version")
@@ -45,7 +51,9 @@ def load_results(path: Path) -> Results:
             f"{SCHEMA_VERSION}. Upgrade it."
         )
     if kind is None or version != SCHEMA_VERSION:
-        raise UsageError(f"{file} does not hold the results of bench, scan, run or study.")
+        raise UsageError(
+            f"{file} does not hold the results of bench, scan, run or study.\n{_HOW_TO_SAVE}"
+        )
     try:
         # Through JSON again, which turns NaN into the null that a figure may not always be.
         results: Results = msgspec.json.decode(msgspec.json.encode(document), type=kind)
@@ -59,5 +67,7 @@ def blaming(path: Path) -> Iterator[None]:
     """Around the use of loaded results, whose fields may be well typed and yet disagree."""
     try:
         yield
+    except KeyError as error:
+        raise UsageError(f"{path} is malformed: it lacks {error}.") from error
     except (ArithmeticError, LookupError, ValueError) as error:
-        raise UsageError(f"{path} holds figures that do not fit together: {error!r}.") from error
+        raise UsageError(f"{path} holds figures that do not fit together: {error}.") from error

@@ -14,6 +14,7 @@ from agentfootprint.measure.budgets.verdicts import Judgement, Verdict
 from agentfootprint.measure.footprint import Footprint
 
 _PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:\.\d+)?)\s*%\s*")
+_FRACTION = re.compile(r"\s*\d*\.\d*[1-9]\d*\s*")
 _READERS = {
     "max-bytes": readings.total,
     "max-residue": readings.residue,
@@ -72,6 +73,8 @@ def limits(budget: Budget, baseline_bytes: int = 0) -> dict[str, int | float]:
 
 
 def _size(limit: int | str | None) -> int | None:
+    if _FRACTION.fullmatch(str(limit)):  # Meant as a share, or as megabytes; never as bytes.
+        raise UsageError(f"{limit} needs a unit, as in 1.5MB, or 10% for an increase.")
     return None if limit is None else parse_bytes(limit)
 
 
