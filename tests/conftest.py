@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import subprocess
@@ -76,6 +77,7 @@ def s3():
     """The address of an S3 server on loopback that holds `bucket`. AWS_* variables point at it."""
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())
@@ -87,3 +89,12 @@ def s3():
             patch.setenv(f"AWS_{name}", value)
         yield endpoint
     server.stop()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Dask scheduler of the test's own, with no worker yet."""
+    from dask_cluster import DaskCluster
+
+    with DaskCluster(tmp_path / "cluster") as started:
+        yield started

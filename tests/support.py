@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from agentfootprint import scan
-from agentfootprint.core.executors import Workers
+from agentfootprint.core.workers import Workers
 from agentfootprint.measure.scan import DEFAULT_BY, measure
 from agentfootprint.measure.settings import Settings
 from agentfootprint.sources.tree import Folder
@@ -45,3 +45,11 @@ def without_root_powers():
     """A command prefix under which file permissions apply, even to root."""
     dropped = "-dac_override,-dac_read_search"
     return ["setpriv", "--bounding-set", dropped] if os.geteuid() == 0 else []
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
+    return found

@@ -1,20 +1,16 @@
 """A snapshot as a tree that `scan` and `history` can read, without restoring it."""
 
-import io
-import os
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, BinaryIO
+from functools import cached_property, lru_cache
+from typing import BinaryIO
 
 from agentfootprint.archive.packs import Packs
 from agentfootprint.archive.repository import Repository
 from agentfootprint.archive.segments import read_segment
 from agentfootprint.archive.snapshot import SEGMENT_BYTES, Entry
 from agentfootprint.core.errors import DamageError
+from agentfootprint.sources.seekable import open_pieces
 from agentfootprint.sources.tree import File
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _SEGMENTS_HELD = 3  # A database is read at its root, a leaf and an overflow page in turn.
 
@@ -43,40 +39,16 @@ class SnapshotTree:
             yield File(self, entry.name, address, entry.size, entry.size, entry.mtime_ns / 1e9)
 
     def open(self, file: File) -> BinaryIO:
-        return io.BufferedReader(_Stream(self._packs, self._entries[file.address]))
+        entry = self._entries[file.address]
+
+        @lru_cache(_SEGMENTS_HELD)
+        def segment(number: int) -> bytes:
+            try:
+                return read_segment(self._packs, entry, number)
+            except DamageError as error:
+                raise OSError(0, str(error)) from None
+
+        return open_pieces(entry.size, SEGMENT_BYTES, segment)
 
     def local_path(self, file: File) -> None:
         return None
-
-
-class _Stream(io.RawIOBase):
-    def __init__(self, packs: Packs, entry: Entry) -> None:
-        self._packs, self._entry, self._at = packs, entry, 0
-        self._held: dict[int, bytes] = {}
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._entry.size)[whence]
-        return self._at
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        if self._at >= self._entry.size:
-            return 0
-        index, start = divmod(self._at, SEGMENT_BYTES)
-        try:
-            data = self._held.pop(index, None) or read_segment(self._packs, self._entry, index)
-        except DamageError as error:
-            raise OSError(0, str(error)) from None
-        if len(self._held) == _SEGMENTS_HELD:
-            del self._held[next(iter(self._held))]
-        self._held[index] = data
-        target = memoryview(buffer)
-        piece = memoryview(data)[start : start + len(target)]
-        target[: len(piece)] = piece
-        self._at += len(piece)
-        return len(piece)

@@ -69,5 +69,6 @@ def _add(folder: TrialFolder, files: list[Path], repository: Path) -> Archive:
 
 
 def _restore(archive: Archive, to: Path) -> None:
-    for note in archive.restore("latest", to).damaged:
+    restored = archive.restore("latest", to)
+    for note in restored.damaged + restored.failed:
         raise TrialFailedError("measurement", f"Cannot restore {note.path}: {note.reason}.")

@@ -7,6 +7,7 @@ a trial runs the very interpreter and packages that it runs in the other sandbox
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 from io import BytesIO
 from pathlib import Path
@@ -73,7 +74,9 @@ def in_container(confinement: Confinement) -> Launch:
 
 
 def _podman_options() -> list[str]:
-    import resource  # Windows has none.
+    if sys.platform != "linux":
+        raise FootprintError("It needs Linux.")
+    import resource
 
     # Podman's default limits may be more than it is allowed to set.
     files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1] % 2**64, _MOST)
@@ -85,6 +88,8 @@ def _podman_options() -> list[str]:
 
 
 def _docker_options() -> list[str]:
+    if sys.platform != "linux":
+        raise FootprintError("It needs Linux.")
     return [f"--user={os.getuid()}:{os.getgid()}"]  # Or the store would belong to root.
 
 

@@ -22,6 +22,10 @@ class Contender:
     paper: PaperFigures | None
     """Only where this is the very configuration that the paper measured."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It travels by name, since another machine keeps the framework's files elsewhere."""
+        return find_contender, (self.name, self.pins)
+
 
 def find_contender(name: str, pins: str) -> Contender:
     """`name` is a framework's, as in "langgraph", or a variant's, as in "langgraph:delta"."""

@@ -29,9 +29,12 @@ class TrialFolder:
         self.log = path / "log.txt"
         self.result = path / "result.json"
 
-    def renew(self) -> None:
+    def clear(self) -> None:
         if self.path.exists():
             _remove(self.path)
+
+    def renew(self) -> None:
+        self.clear()
         self.sandbox.create()
         self.log.touch()
 

@@ -1,9 +1,11 @@
 """Every framework on every task: build the environments, run the trials, gather the results."""
 
 import platform
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from importlib.metadata import version
+from pathlib import Path
 from typing import Protocol
 
 from agentfootprint.bench.contenders import Contender
@@ -12,13 +14,15 @@ from agentfootprint.bench.environments import BuildError, ensure_environment
 from agentfootprint.bench.folders import RESULTS_FILE, claim, write_json
 from agentfootprint.bench.model.scripted import MODEL_NAME
 from agentfootprint.bench.plan import Plan
+from agentfootprint.bench.remote import run_on_cluster
 from agentfootprint.bench.results import BenchResult, TrialResult
 from agentfootprint.bench.sandbox import end_processes
 from agentfootprint.bench.spec import TrialSpec
 from agentfootprint.bench.summary import find_growth, find_spreads, summarise
 from agentfootprint.bench.trial import record_unbuilt, run_trial
+from agentfootprint.core.cluster import open_cluster
 from agentfootprint.core.errors import FootprintError
-from agentfootprint.core.executors import local_processes
+from agentfootprint.core.executors import core_count, local_processes, map_as_finished
 
 
 class Observer(Protocol):
@@ -30,36 +34,51 @@ class Observer(Protocol):
 
 def run_benchmark(plan: Plan, observer: Observer) -> BenchResult:
     specs = plan.trials()
-    done: dict[int, TrialResult] = {}
-
-    def record(place: int, result: TrialResult) -> None:
-        done[place] = result
-        observer.trial_ended(result)
-
-    with claim(plan.conditions.out):
-        for place, spec in enumerate(specs):
+    done: dict[Path, TrialResult] = {}
+    # The cluster is reached first, so that a wrong address does not cost the earlier results.
+    reached = nullcontext() if plan.scheduler is None else open_cluster(plan.scheduler)
+    with reached as cluster, claim(plan.conditions.out):
+        for spec in specs:
             if plan.rerun:  # All at once, so that an interrupted rerun can be finished too.
                 spec.folder.result.unlink(missing_ok=True)
             elif kept := finished_result(spec):
                 save_result(spec, kept)
-                done[place] = kept
+                done[spec.folder.path] = kept
         observer.planned(len(specs), len(done))
-        missing = {place: spec for place, spec in enumerate(specs) if place not in done}
+        missing = [spec for spec in specs if spec.folder.path not in done]
+        if cluster:
+            outcomes = run_on_cluster(missing, cluster, plan.jobs)
+        else:
+            outcomes = _run_here(missing, plan.jobs or core_count(), observer, are_all=not done)
         try:
-            unbuilt = _build_environments(list(missing.values()), observer)
-            if not done and all(spec.entrant.name in unbuilt for spec in specs):
-                error = unbuilt[specs[0].entrant.name]
-                raise FootprintError(f"{error}\nNo trial could run. The build's log is {error.log}")
-            for place, spec in enumerate(specs):
-                if place in missing and spec.entrant.name in unbuilt:
-                    record(place, record_unbuilt(missing.pop(place), unbuilt[spec.entrant.name]))
-            if missing:
-                _run_trials(missing, plan.jobs, record)
+            with closing(outcomes):
+                for spec, trial in outcomes:
+                    done[spec.folder.path] = trial
+                    observer.trial_ended(trial)
         finally:
-            if done:
-                result = _gather(plan, specs, [done[place] for place in sorted(done)])
+            if trials := [done[s.folder.path] for s in specs if s.folder.path in done]:
+                result = _gather(plan, specs, trials)
                 write_json(plan.conditions.out / RESULTS_FILE, result)
     return result
+
+
+def _run_here(
+    specs: Sequence[TrialSpec], jobs: int, observer: Observer, *, are_all: bool
+) -> Generator[tuple[TrialSpec, TrialResult], None, None]:
+    unbuilt = _build_environments(specs, observer)
+    runnable = [spec for spec in specs if spec.entrant.name not in unbuilt]
+    if are_all and not runnable:
+        error = unbuilt[specs[0].entrant.name]
+        raise FootprintError(f"{error}\nNo trial could run. The build's log is {error.log}")
+    for spec in specs:
+        if spec.entrant.name in unbuilt:
+            yield spec, record_unbuilt(spec, unbuilt[spec.entrant.name])
+    try:
+        with local_processes(min(jobs, len(runnable)) or 1) as processes:
+            yield from map_as_finished(processes, run_trial, runnable, lambda: jobs)
+    finally:
+        # A worker that is killed, as on Ctrl-C, cannot clear up after its trial.
+        end_processes([spec.folder.sandbox for spec in runnable])
 
 
 def _gather(plan: Plan, specs: Sequence[TrialSpec], trials: list[TrialResult]) -> BenchResult:
@@ -104,16 +123,3 @@ def _build_environments(specs: Sequence[TrialSpec], observer: Observer) -> dict[
     with ThreadPoolExecutor(len(contenders) or 1) as threads:
         list(threads.map(build, contenders.values()))
     return unbuilt
-
-
-def _run_trials(
-    specs: Mapping[int, TrialSpec], jobs: int, record: Callable[[int, TrialResult], None]
-) -> None:
-    try:
-        with local_processes(min(jobs, len(specs))) as executor:
-            places = {executor.submit(run_trial, spec): place for place, spec in specs.items()}
-            for future in as_completed(places):
-                record(places[future], future.result())
-    finally:
-        # A worker that is killed, as on Ctrl-C, cannot clear up after its trial.
-        end_processes([spec.folder.sandbox for spec in specs.values()])

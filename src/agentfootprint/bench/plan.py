@@ -6,7 +6,6 @@ from pathlib import Path
 
 from agentfootprint.bench.adapter import Adapter
 from agentfootprint.bench.contenders import default_contenders, find_contender
-from agentfootprint.bench.isolation import check_isolation
 from agentfootprint.bench.results import Prices
 from agentfootprint.bench.spec import Conditions, Entrant, TrialSpec
 from agentfootprint.bench.suites import SUITES, file_qa, long_horizon, make_tasks
@@ -27,19 +26,21 @@ class Plan:
     horizons: Sequence[int] = ()
     repeats: int = 1
     prices: Prices | None = None
-    jobs: int = 1
+    jobs: int | None = None
+    scheduler: str | None = None
     rerun: bool = False
 
     def trials(self) -> list[TrialSpec]:
         """Repeats come last, so that a study cut short has some of everything."""
         entrants, tasks = self._entrants(), self._tasks()
         if self.conditions.upstream:
-            self.conditions.upstream.check()
+            self.conditions.upstream.check_address()
         if self.conditions.postgres and not any(
             entrant.contender and entrant.contender.needs_postgres for entrant in entrants
         ):
             raise UsageError("--postgres is for a variant that stores there, and none was named.")
-        check_isolation(self.conditions.isolation)
+        if self.scheduler is None:
+            self.conditions.check_machine()
         return [
             TrialSpec(entrant, task, repeat, self.conditions)
             for repeat in range(self.repeats)

@@ -6,16 +6,17 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from uuid import uuid4
 
 from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.core.extras import require
 
 _START_SECONDS = 60
 
@@ -23,11 +24,7 @@ _START_SECONDS = 60
 @contextmanager
 def trial_database(server_url: str | None) -> Iterator[str]:
     """The new database's URL. It is dropped afterwards; nothing else on the server is touched."""
-    if find_spec("psycopg") is None:
-        raise FootprintError(
-            "PostgreSQL needs the postgres extra. In AgentFootprint's checkout, run:"
-            " pip install '.[postgres]'"
-        )
+    require("psycopg", "postgres")
     with ExitStack() as stack:
         server = server_url or stack.enter_context(throwaway_server(secrets.token_hex()))
         name = f"footprint_{uuid4().hex}"
@@ -87,7 +84,10 @@ def throwaway_server(password: str, settings: Sequence[str] = ()) -> Iterator[st
             "This needs PostgreSQL, whose programs initdb and postgres were not found."
             " Install its server package, or give the URL of a server that is running."
         )
-    user = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # It refuses root.
+    user, stop = None, signal.SIGTERM
+    if sys.platform != "win32":
+        user = "nobody" if os.geteuid() == 0 else None  # It refuses root.
+        stop = signal.SIGQUIT
     with tempfile.TemporaryDirectory(prefix="agentfootprint-postgres-") as name:
         folder = Path(name)
         (folder / "password").write_text(password, encoding="utf-8")
@@ -111,7 +111,7 @@ def throwaway_server(password: str, settings: Sequence[str] = ()) -> Iterator[st
             _wait_until_ready(server, folder)
             yield f"postgresql://agent:{quote(password, safe='')}@127.0.0.1:{port}"
         finally:
-            server.send_signal(signal.SIGQUIT if os.name == "posix" else signal.SIGTERM)
+            server.send_signal(stop)
             server.wait()
 
 

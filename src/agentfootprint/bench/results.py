@@ -34,6 +34,8 @@ class TrialResult(msgspec.Struct, kw_only=True):
     python: str | None = None
     agentfootprint: str
     platform: str
+    worker: str | None = None
+    """The host that ran it, on a cluster."""
     model: str
     sandbox: str
     seed: int

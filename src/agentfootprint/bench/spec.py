@@ -12,7 +12,7 @@ import msgspec
 from agentfootprint.bench.adapter import Adapter
 from agentfootprint.bench.contenders import Contender
 from agentfootprint.bench.folders import TrialFolder, trial_path
-from agentfootprint.bench.isolation import Isolation
+from agentfootprint.bench.isolation import Isolation, check_isolation
 from agentfootprint.bench.model.proxy import Upstream
 from agentfootprint.bench.model.scripted import MODEL_NAME
 from agentfootprint.bench.results import TrialResult
@@ -32,6 +32,12 @@ class Conditions:
     postgres: str | None = field(default=None, repr=False)
     drop_stores: bool = False
     compact: bool = False
+
+    def check_machine(self) -> None:
+        """What must hold wherever the trials run."""
+        if self.upstream:
+            self.upstream.check()
+        check_isolation(self.isolation)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from agentfootprint.checkpointer.database import Access, Database, RetryableErro
 from agentfootprint.checkpointer.schema import is_only_stock, is_stock
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.sources.compact.rows import TABLES
-from agentfootprint.sources.sql import Sql
+from agentfootprint.sources.sql import Sql, file_uri
 
 _PATIENCE_SECONDS = 60
 _SETTINGS = (
@@ -35,7 +35,7 @@ class SqliteDatabase(Database):
         """An ordinary connection would fold a leftover log into the file, and delete it."""
         if not self._path.is_file():
             return False
-        uri = f"{self._path.as_uri()}?immutable=1"
+        uri = f"{file_uri(self._path)}?immutable=1"
         # It takes no lock, so a writer can make it fail. Real faults show again on connecting.
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
             connection.execute("PRAGMA writable_schema = ON")  # Overlooks a half-written header.

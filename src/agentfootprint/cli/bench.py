@@ -36,6 +36,7 @@ def bench(
     rerun: bool = False,
     timeout: Annotated[float, _POSITIVE] = 600,
     jobs: Annotated[int | None, _POSITIVE] = None,
+    scheduler: str | None = None,
     html: Path | None = None,
     no_html: bool = False,
     json: bool = False,
@@ -91,7 +92,9 @@ def bench(
     timeout
         The seconds that a trial's set-up, and then each run, may take.
     jobs
-        How many trials run at once. By default, one for each core.
+        How many trials run at once. By default, one for each core, or a cluster's thread.
+    scheduler
+        Run the trials on the Dask cluster at this address.
     html
         Where to write the page. By default, report.html in the results folder.
     no_html
@@ -105,7 +108,6 @@ def bench(
     from agentfootprint.bench.plan import Plan
     from agentfootprint.bench.results import Prices
     from agentfootprint.bench.spec import Conditions
-    from agentfootprint.core.executors import core_count
     from agentfootprint.report.bench_progress import show_progress
     from agentfootprint.report.bench_table import print_benchmark, print_problems
     from agentfootprint.report.output import check_page, save_page
@@ -136,7 +138,8 @@ def bench(
         horizons=[] if horizons is None else _read_horizons(horizons),
         repeats=repeats,
         prices=Prices(*prices) if prices else None,
-        jobs=jobs or core_count(),
+        jobs=jobs,
+        scheduler=scheduler,
         rerun=rerun,
     )
     # Told to stop, clear up as after Ctrl-C: trials are in sessions of their own and hear nothing.

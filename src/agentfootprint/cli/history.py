@@ -19,7 +19,7 @@ def history(
     Parameters
     ----------
     store
-        A file, a folder or a PostgreSQL URL.
+        A file, a folder, a PostgreSQL URL, or an s3://, az:// or gs:// prefix.
     step
         Only what the model was given for its reply of this number, counting from 1.
     session

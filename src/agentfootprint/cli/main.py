@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become exit codes."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -68,4 +69,6 @@ def _fail(message: str, code: Exit) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe has no α, and stderr does this.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

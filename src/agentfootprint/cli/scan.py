@@ -20,6 +20,7 @@ def scan(
     show_content: bool = False,
     level: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     snapshot: str | None = None,
     password_file: PasswordFile = None,
     html: Path | None = None,
@@ -30,7 +31,8 @@ def scan(
     Parameters
     ----------
     paths
-        Files, folders and PostgreSQL URLs. With none, the known agent stores on this machine.
+        Files, folders, PostgreSQL URLs, and s3://, az:// or gs:// prefixes. With none, the known
+        agent stores on this machine.
     inputs
         The files that the agent was given, to count their copies (echo).
     by
@@ -48,6 +50,8 @@ def scan(
         The zstd level for compressibility. The paper uses 19.
     jobs
         How many worker processes to use. One for each core by default.
+    scheduler
+        Read on the Dask cluster at this address. Its workers must see the paths.
     snapshot
         Read this snapshot (an id, or latest) of the archive that is named, without restoring it.
     html
@@ -78,6 +82,7 @@ def scan(
             show_content=show_content,
             level=level,
             jobs=jobs,
+            scheduler=scheduler,
             isolate=False,
             progress=progress,
         )

@@ -3,10 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import ExitStack, contextmanager
-from typing import ParamSpec, TypeVar
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from agentfootprint.core.errors import FootprintError
+from agentfootprint.core.orphans import end_with_parent
+
+if TYPE_CHECKING:
+    from loky import ProcessPoolExecutor
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,12 +41,18 @@ def core_count() -> int:
     return int(loky.cpu_count())
 
 
+def process_pool(jobs: int, idle_seconds: float | None = None) -> "ProcessPoolExecutor":
+    """Fresh interpreters, which inherit no SQLite locks and do not re-run the caller's script."""
+    from loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(
+        jobs, timeout=idle_seconds, initializer=end_with_parent, env=_WORKER_VARIABLES
+    )
+
+
 @contextmanager
 def local_processes(jobs: int) -> Iterator[Executor]:
-    """Fresh interpreters, which inherit no SQLite locks and do not re-run the caller's script."""
-    import loky
-
-    executor = loky.ProcessPoolExecutor(jobs, env=_WORKER_VARIABLES)
+    executor = process_pool(jobs)
     try:
         yield executor
     except BrokenExecutor as error:
@@ -52,17 +63,19 @@ def local_processes(jobs: int) -> Iterator[Executor]:
         executor.shutdown(kill_workers=True)
 
 
-class Workers(ExitStack):
-    """The caller's executor or else local processes, started only when they are needed."""
-
-    def __init__(self, count: int, *, isolate: bool, executor: Executor | None = None) -> None:
-        super().__init__()
-        self.count, self._isolate, self._executor = count, isolate, executor
-
-    def executor(self, *, heavy: bool) -> Executor:
-        if self._executor is None and (self._isolate or (heavy and self.count > 1)):
-            self._executor = self.enter_context(local_processes(self.count))
-        return self._executor or InlineExecutor()
+def map_as_finished(
+    executor: Executor, work: Callable[[T], R], items: Iterable[T], at_once: Callable[[], int]
+) -> Iterator[tuple[T, R]]:
+    """Each item with its result. Only as many are handed over as can run."""
+    waiting, running = iter(items), dict[Future[R], T]()
+    while True:
+        for item in islice(waiting, max(at_once() - len(running), 0)):
+            running[executor.submit(work, item)] = item
+        if not running:
+            return
+        # It wakes now and then, since workers may have joined.
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
 
 
 def map_in_order(

@@ -12,6 +12,7 @@ _SIZES = {"": 1, "b": 1, "bytes": 1} | {
     for power, prefix in enumerate("kmgtp", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+_MOST_YEARS = 1000
 # A bare "m" could be minutes or months, so it is neither.
 _SECONDS = {
     name: seconds
@@ -54,7 +55,10 @@ def parse_bytes(text: str | int) -> int:
 
 def parse_duration(text: str) -> timedelta:
     """30d, 12h, 10min or 2 weeks."""
-    return timedelta(seconds=_parse(text, _SECONDS, "a duration, such as 90s, 10min, 12h or 30d"))
+    seconds = _parse(text, _SECONDS, "a duration, such as 90s, 10min, 12h or 30d")
+    if seconds > _MOST_YEARS * _SECONDS["y"]:
+        raise UsageError(f"{text!r} is longer than the limit of {_MOST_YEARS} years.")
+    return timedelta(seconds=seconds)
 
 
 def _parse(text: str | int, units: dict[str, int], expected: str) -> float:

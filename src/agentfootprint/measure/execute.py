@@ -40,7 +40,7 @@ def execute(
             continue
         database.merge(tally)
         if task.part == task.parts - 1:
-            if task.is_stale():  # Its slices may be of different moments: take one snapshot.
+            if database.stale:  # Its slices may be of different moments: take one snapshot.
                 database = executor.submit(run, WholeFiles([task.unit])).result()
             total.merge(database)
             database = Tally(settings.fingerprints)

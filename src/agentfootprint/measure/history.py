@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfootprint.core.errors import UsageError
-from agentfootprint.core.executors import Workers
 from agentfootprint.core.units import plural
+from agentfootprint.core.workers import Workers
 from agentfootprint.frameworks.history.general import GeneralReader
 from agentfootprint.frameworks.history.messages import Conversation
 from agentfootprint.frameworks.history.reader import Entry, Reader
@@ -45,14 +45,14 @@ def read_history(
     """Rebuild a store's conversations from its bytes alone.
 
     Args:
-        store: A file, a folder, a PostgreSQL URL, or what `Archive.snapshot` gives.
+        store: A file, a folder, or anything else that `scan` reads.
         session: Only this conversation or thread.
         step: Only what the model was given for its reply of this number, counting from 1.
         isolate: As for `scan`.
     """
     (opened,) = open_stores([store]).values()
     with Workers(1, isolate=isolate) as workers:
-        history = workers.executor(heavy=False).submit(_read, opened, session).result()
+        history = workers.here().submit(_read, opened, session).result()
     return history if step is None or not history.conversations else _at_step(history, step)
 
 

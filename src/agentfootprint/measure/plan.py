@@ -12,7 +12,7 @@ from agentfootprint.sources.files import Unit, file_kind, units
 from agentfootprint.sources.inventory import Inventory, take_inventory
 from agentfootprint.sources.postgres.address import Address
 from agentfootprint.sources.special_files import is_credential
-from agentfootprint.sources.sqlite.connect import signature
+from agentfootprint.sources.sqlite.in_tree import signature_of
 from agentfootprint.sources.tree import File, Tree
 
 _COST_OF_A_FILE = 32 << 10  # Opening one takes about as long as reading this much.
@@ -92,12 +92,11 @@ def _split(unit: Unit, settings: Settings) -> list[Task]:
     starts = range(0, file.size, step)
     if kind in ("jsonl", "text") and not unit.sidecars:
         return [Lines(file, kind, (start, min(start + step, file.size))) for start in starts]
-    path = file.tree.local_path(file)
     # Every part would index the whole log again, and only a lock tells whether a journal is hot.
     simple = unit.size - file.size <= step and not any(
         sidecar.size and sidecar.name.endswith("-journal") for sidecar in unit.sidecars
     )
-    if kind == "sqlite" and path and simple:
-        before, parts = signature(path), len(starts)
-        return [Rows(unit, path, before, part, parts) for part in (parts, *range(parts))]
+    if kind == "sqlite" and simple:
+        before, parts = signature_of(unit), len(starts)
+        return [Rows(unit, before, part, parts) for part in (parts, *range(parts))]
     return []

@@ -11,7 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from agentfootprint.core.errors import FootprintError, UsageError
-from agentfootprint.core.executors import Workers, core_count
+from agentfootprint.core.workers import Workers
 from agentfootprint.measure.echo import choose_probes
 from agentfootprint.measure.execute import Progress, execute
 from agentfootprint.measure.footprint import Dimension, Footprint
@@ -41,13 +41,15 @@ def scan(
     show_content: bool = False,
     jobs: int | None = None,
     isolate: bool = True,
+    scheduler: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Footprint:
     """Measure stores, and say why they are big. Nothing is changed, executed or sent anywhere.
 
     Args:
-        paths: Files, folders, PostgreSQL URLs, and what `Archive.snapshot` gives.
+        paths: Files, folders, PostgreSQL URLs, s3://, az:// and gs:// addresses, and what
+            `Archive.snapshot` gives.
         inputs: The files that the agent was given, for echo.
         baseline: From `take_baseline`, to count only what is new or changed since.
         artifacts: Files or folders that the task delivered. All the rest is residue.
@@ -60,7 +62,8 @@ def scan(
         jobs: How many worker processes to use. One for each core by default.
         isolate: Open no file in this process, since closing one would drop its SQLite locks on
             that file. If it has no scanned database open, False makes small scans quicker.
-        executor: Where to read, in place of new worker processes.
+        scheduler: The address of a Dask cluster to read on. Its workers must see `paths`.
+        executor: Any other place to read, in place of new worker processes.
         progress: Called with the bytes read so far and the bytes to read.
     """
     given = [paths] if isinstance(paths, str | os.PathLike | Tree) else list(paths)
@@ -75,10 +78,12 @@ def scan(
         show_content=show_content,
     )
     _check(settings, inputs, jobs)
+    if jobs and scheduler:
+        raise UsageError("A scan uses all of a cluster's workers. Give jobs or a scheduler.")
     return measure(
         open_stores(given),
         settings,
-        Workers(jobs or core_count(), isolate=isolate, executor=executor),
+        Workers(jobs, isolate=isolate, executor=executor, scheduler=scheduler),
         inputs=None if inputs is None else Folder(inputs),
         baseline=baseline,
         is_artifact=_within(artifacts),
@@ -101,7 +106,7 @@ def measure(
     with workers:
         probes, planner = None, workers.executor(heavy=False)
         if inputs is not None:
-            probes = planner.submit(choose_probes, inputs, settings.limits).result()
+            probes = workers.here().submit(choose_probes, inputs, settings.limits).result()
             settings = replace(settings, probes=tuple(chain.from_iterable(probes.values())))
         plan = planner.submit(make_plan, list(stores.values()), baseline, settings).result()
         if not plan.tasks:
@@ -111,8 +116,9 @@ def measure(
         executor = workers.executor(heavy=len(plan.tasks) > 2 and not settings.quick)
         servers = [store for store in stores.values() if isinstance(store, Address)]
         residue = [file for file in plan.inventory.files if not is_artifact(file)]
-        rebuilt = executor.submit(assess, residue, servers, requests, settings)
-        tally = execute(plan.tasks, settings, executor, workers.count, progress)
+        assessor = workers.here() if requests else executor
+        rebuilt = assessor.submit(assess, residue, servers, requests, settings)
+        tally = execute(plan.tasks, settings, executor, workers.count(), progress)
         summary = Summary(plan.inventory, tally, settings, is_artifact)
         return summary.footprint(list(stores), probes, rebuilt.result())
 

@@ -64,6 +64,8 @@ class Tally:
         self.stream = Fingerprints(fingerprints)
         self.content = Fingerprints(fingerprints)
         self.compressed = 0
+        self.stale = False
+        """Set where a database was not as planned, so that its slices do not add up."""
         self.probes: Counter[bytes] = Counter()
 
         self.cells: Counter[Cell] = Counter()
@@ -121,6 +123,7 @@ class Tally:
     def merge(self, later: "Tally") -> None:
         """`later` must follow this tally in the store's order, for the sake of the series."""
         self.compressed += later.compressed
+        self.stale |= later.stale
         self.databases += later.databases
         for name, mine in vars(self).items():
             theirs = getattr(later, name)

@@ -1,8 +1,7 @@
 """The pieces of work that a scan hands to workers. Each fills a tally of its own."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Protocol
 
 import apsw
@@ -18,7 +17,7 @@ from agentfootprint.sources.files import Unit, file_kind, read_file
 from agentfootprint.sources.records import Batch
 from agentfootprint.sources.special_files import is_credential
 from agentfootprint.sources.sqlite import connect, rows
-from agentfootprint.sources.sqlite.in_tree import open_database
+from agentfootprint.sources.sqlite.in_tree import open_database, signature_of
 from agentfootprint.sources.streams import HEAD, UNPACKED_KINDS
 from agentfootprint.sources.tree import SIDECARS, File
 
@@ -155,7 +154,6 @@ class Rows(Struct):
     """One slice of a large database, read without a lock in the hope that it is quiet."""
 
     unit: Unit
-    path: Path
     signature: connect.Signature
     part: int
     """Equal to `parts` for the task that counts pages."""
@@ -165,20 +163,19 @@ class Rows(Struct):
     def size(self) -> int:
         return self.unit.size // (self.parts + 1)
 
-    def is_stale(self) -> bool:
-        return connect.signature(self.path) != self.signature
-
     def run(self, tally: Tally, settings: Settings) -> None:
-        if self.is_stale():
-            return
         file = self.unit.file
-        with _reading(file, tally), closing(connect.open_unlocked(self.path)) as db:
-            if self.part == self.parts:
-                _note_holes(file, tally)
-                _note_tables(db, file, tally, settings)
-            else:
-                records = rows.read_rows(db, settings.limits, self.part, self.parts)
-                _meter(file, tally, settings).measure(records)
+        if signature_of(self.unit) == self.signature:
+            with _reading(file, tally), open_database(self.unit, locked=False) as db:
+                if self.part == self.parts:
+                    _note_holes(file, tally)
+                    _note_tables(db, file, tally, settings)
+                else:
+                    records = rows.read_rows(db, settings.limits, self.part, self.parts)
+                    _meter(file, tally, settings).measure(records)
+            if signature_of(self.unit) == self.signature:
+                return
+        tally.stale = True
 
 
 def _note_tables(db: apsw.Connection, file: File, tally: Tally, settings: Settings) -> None:

@@ -1,6 +1,5 @@
 """Consoles on which a store's names and text stay text."""
 
-import io
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -23,8 +22,6 @@ class _Console(Console):
 
 
 def make_console(*, stderr: bool = False) -> Console:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe has no α, and stderr does this.
-        sys.stdout.reconfigure(errors="backslashreplace")
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -19,7 +20,7 @@ Span = tuple[int, int]
 def data_spans(file: File) -> list[Span]:
     """The (start, end) of each stretch that is not a hole."""
     path = file.tree.local_path(file)
-    if file.allocated >= file.size or path is None or not hasattr(os, "SEEK_DATA"):
+    if sys.platform == "win32" or file.allocated >= file.size or path is None:
         return [(0, file.size)] if file.size else []
     spans, end = [], 0
     with path.open("rb", buffering=0) as stream:

@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, cast
 
-from agentfootprint.core.errors import FootprintError
+from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.extras import require
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore, S3Config
 
 _SCHEMES = ("s3://", "az://", "gs://")
+_BUCKET = re.compile(r"[\w.-]+", re.ASCII)
+_QUERY = re.compile(r"\?\w[\w-]*=\S*")
 _S3_URL = re.compile(r"s3://([\w-][\w.-]*)(?:/(.*))?", re.ASCII)
 # obstore gives a failed listing no type of its own, so only S3's error code tells these apart.
 _LASTING = re.compile(r"<Code>(NoSuchBucket|InvalidBucketName|AccessDenied|AllAccessDisabled)<")
@@ -23,13 +25,25 @@ class NotPublicError(FootprintError):
 
 
 def is_bucket_url(text: object) -> bool:
-    return isinstance(text, str) and text.startswith(_SCHEMES)
+    return isinstance(text, str) and text.lower().startswith(_SCHEMES)
+
+
+def split_bucket_url(url: str) -> tuple[str, str]:
+    """The bucket's own address, and the key or prefix within it."""
+    scheme, _, rest = url.partition("://")
+    bucket, _, key = rest.partition("/")
+    if not _BUCKET.fullmatch(bucket):  # Not repeated in the message: it may hold a secret.
+        raise UsageError(
+            f"Give the address as {scheme}://BUCKET/PREFIX, and keys in environment variables."
+        )
+    return f"{scheme.lower()}://{bucket}", key.strip("/")
 
 
 def open_bucket(url: str) -> "ObjectStore":
     require("obstore", "cloud")
     from obstore.store import from_url
 
+    split_bucket_url(url)
     with bucket_errors(url):
         return from_url(
             url,
@@ -77,4 +91,15 @@ def bucket_errors(url: str) -> Iterator[None]:
     except AlreadyExistsError:
         raise FileExistsError(url) from None
     except BaseError as error:
-        raise FootprintError(f"Cannot use {url}: {str(error).splitlines()[0]}") from None
+        raise FootprintError(f"Cannot use {url}: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    """obstore's message is pages long, and its URLs may hold a signature."""
+    summary, _, details = _QUERY.sub("", str(error)).partition("Debug source:")
+    if answer := re.search(r"<Code>(\w+)</Code>\s*<Message>([^<\n]*)", summary):
+        return f"{answer[2].rstrip('.')} ({answer[1]})."
+    if silence := re.search(r"(https?://[^/\s]+).* HTTP error: (.*)", summary):
+        said = re.search(r'message: "(.*)"', details)
+        return f"{silence[1]} does not answer ({said[1] if said else silence[2]})."
+    return summary.splitlines()[0]

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote
 
 T = TypeVar("T")
 
@@ -94,3 +96,8 @@ def insertion(table: str, columns: tuple[str, ...], key: tuple[str, ...], *, rep
         f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
         f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {changes}' if replace else 'NOTHING'}"
     )
+
+
+def file_uri(path: Path) -> str:
+    """For SQLite, which refuses the host that `Path.as_uri` writes for a Windows share."""
+    return f"file:{quote(bytes(path))}"

@@ -1,4 +1,4 @@
-"""A tree of files: a folder today, and whatever else can list and open files."""
+"""A tree of files: a folder, and whatever else can list and open files."""
 
 import errno
 import os
@@ -28,6 +28,8 @@ class File(Struct, frozen=True, gc=False):
     modified: float
     identity: tuple[int, int] | None = None
     """Equal for hard links to one file."""
+    version: str | None = None
+    """An object's ETag, so that all its pieces come from the one that was listed."""
 
 
 class Unreadable(Struct, frozen=True):

@@ -41,8 +41,7 @@ class Upstream:
     def read_key(self) -> str | None:
         return os.environ.get(self.variable or "", "").strip() or None
 
-    def check(self) -> None:
-        """Refuse what cannot work, without a call. No message quotes what might be a key."""
+    def check_address(self) -> None:
         try:
             address = urlsplit(self.base_url)
             valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
@@ -57,13 +56,18 @@ class Upstream:
             )
         if self.model is not None and not self.model.strip():
             raise UsageError("--model needs the provider's name for a model.")
+
+    def check(self) -> None:
+        """Refuse what cannot work, without a call. No message quotes what might be a key."""
+        self.check_address()
         name, key = self.variable, self.read_key()
         if name and key is None:
             if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
                 raise UsageError(
                     "--key-variable takes the name of a variable that is set, not a key."
                 )
-            raise UsageError(f"{name} is not set. Set it to the key for {address.hostname}.")
+            host = urlsplit(self.base_url).hostname
+            raise UsageError(f"{name} is not set. Set it to the key for {host}.")
         if key and not (key.isascii() and key.isprintable()):
             raise UsageError(f"{name} holds characters that cannot be part of a key.")
 

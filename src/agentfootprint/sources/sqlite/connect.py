@@ -13,6 +13,8 @@ from pathlib import Path
 
 import apsw
 
+from agentfootprint.sources.sql import file_uri
+
 Signature = tuple[tuple[int, int, int] | None, ...]
 
 _LARGEST_COPY = 256 << 20
@@ -62,16 +64,16 @@ def open_unlocked(path: Path) -> apsw.Connection:
     """Takes no lock, so the caller must compare signatures from before and after."""
     log = _status(f"{path}-wal")
     if not (log and log[1]):
-        return harden(apsw.Connection(f"{path.as_uri()}?immutable=1", _FLAGS))
+        return harden(apsw.Connection(f"{file_uri(path)}?immutable=1", _FLAGS))
     lockless = "unix-none" if "unix-none" in apsw.vfs_names() else "win32-none"
-    db = apsw.Connection(f"{path.as_uri()}?mode=ro", _FLAGS, _look_only(lockless).name)
+    db = apsw.Connection(f"{file_uri(path)}?mode=ro", _FLAGS, _look_only(lockless).name)
     db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     db.execute("PRAGMA locking_mode=EXCLUSIVE")  # Keeps the log's index in memory, not in -shm.
     return harden(db)
 
 
 def _open_locked(path: Path) -> apsw.Connection:
-    db = apsw.Connection(f"{path.as_uri()}?mode=ro&readonly_shm=1", _FLAGS, _look_only("").name)
+    db = apsw.Connection(f"{file_uri(path)}?mode=ro&readonly_shm=1", _FLAGS, _look_only("").name)
     db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     db.set_busy_timeout(_PATIENCE_SECONDS * 1000)
     return harden(db)

@@ -8,7 +8,13 @@ from typing import Any, BinaryIO
 import apsw
 
 from agentfootprint.sources.files import Unit
-from agentfootprint.sources.sqlite.connect import harden, snapshot
+from agentfootprint.sources.sqlite.connect import (
+    Signature,
+    harden,
+    open_unlocked,
+    signature,
+    snapshot,
+)
 
 
 class VirtualFile:
@@ -79,10 +85,17 @@ class _StreamFile(VirtualFile):
         return self._stream.read(amount)
 
 
+def signature_of(unit: Unit) -> Signature:
+    """Only what is on local disk can change unnoticed."""
+    path = unit.file.tree.local_path(unit.file)
+    return signature(path) if path else ()
+
+
 @contextmanager
-def open_database(unit: Unit) -> Iterator[apsw.Connection]:
+def open_database(unit: Unit, *, locked: bool = True) -> Iterator[apsw.Connection]:
+    """Without a lock, the caller must compare signatures from before and after."""
     if path := unit.file.tree.local_path(unit.file):
-        with snapshot(path) as db:
+        with snapshot(path) if locked else closing(open_unlocked(path)) as db:
             yield db
         return
     with ExitStack() as stack:

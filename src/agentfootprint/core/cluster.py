@@ -1,0 +1,157 @@
+"""A Dask cluster as an `Executor`: the client's side."""
+
+import asyncio
+import logging
+import pickle
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any, ParamSpec, TypeVar
+
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.core.extras import require
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CONNECT_SECONDS = 5
+FIRST_WORKER_SECONDS = 10
+RETURN_SECONDS = 120
+"""How long a cluster may be left without a worker, which is time for one to be replaced."""
+
+_RETRIES = 2
+_POLL_SECONDS = 1
+
+
+@contextmanager
+def open_cluster(address: str) -> Iterator["Cluster"]:
+    require("distributed", "cluster")
+    import dask.config
+    import distributed
+
+    if not address.strip():
+        raise UsageError("--scheduler needs an address, as in tcp://HOST:8786.")
+    log = logging.getLogger("distributed")  # It prints tracebacks of what is reported here.
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop, as notebooks do.
+            thread.submit(asyncio.run, _knock(address)).result()
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        roomy = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
+        with client, dask.config.set(roomy), Cluster(address, client) as cluster:
+            yield cluster
+    finally:
+        log.setLevel(level)
+
+
+async def _knock(address: str) -> None:
+    """Dask's client waits for ever on a port that is open and silent, and fails untidily."""
+    from distributed import Security
+    from distributed.core import rpc
+
+    try:
+        secured = Security().get_connection_args("client")
+        async with rpc(address, timeout=CONNECT_SECONDS, connection_args=secured) as server:
+            identity = await asyncio.wait_for(server.identity(), CONNECT_SECONDS + 1)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"Cannot use {address} as a scheduler's address: {error}") from None
+    except (OSError, MemoryError) as error:
+        raise FootprintError(
+            f"No Dask scheduler answers at {address}. Check the address that dask scheduler "
+            "printed, and that this machine can reach it."
+        ) from error
+    if identity["type"] != "Scheduler":
+        raise UsageError(f"{address} is a Dask {identity['type'].lower()}, not the scheduler.")
+
+
+class Cluster(Executor):
+    """Dask runs a call again if its worker is lost, and gives one result for each call."""
+
+    def __init__(self, address: str, client: Any) -> None:
+        self._address, self._client = address, client
+        self._executor = client.get_executor(pure=False, retries=_RETRIES)
+        self._pending: set[Future[Any]] = set()
+        self._version = version("agentfootprint")
+        self._closed = threading.Event()
+        self.slots = 0
+        """How many calls its workers can run at once."""
+        self._await_workers(FIRST_WORKER_SECONDS)
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def submit(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        def relay(expected: str, call: bytes) -> bytes:
+            """Nested, so that it travels whole: the scheduler needs nothing of ours."""
+            from agentfootprint.core.cluster_worker import run_call
+
+            return run_call(expected, call)
+
+        if self._closed.is_set():
+            raise self._lost()
+        outcome: Future[R] = Future()
+        self._pending.add(outcome)
+        sent = self._executor.submit(
+            relay, self._version, pickle.dumps(partial(fn, *args, **kwargs))
+        )
+        sent.add_done_callback(partial(self._settle, outcome))
+        return outcome
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Closing the client then drops the calls that have not begun."""
+        self._closed.set()
+
+    def _settle(self, outcome: Future[Any], sent: Future[bytes]) -> None:
+        self._pending.discard(outcome)
+        with suppress(InvalidStateError):  # The watch has failed it already.
+            if sent.cancelled():
+                outcome.set_exception(self._lost())
+            elif cause := sent.exception():
+                outcome.set_exception(self._failure(cause))
+            else:
+                try:
+                    value, error = pickle.loads(sent.result())
+                except Exception as unreadable:  # noqa: BLE001 (Else its caller waits for ever.)
+                    value, error = None, unreadable
+                outcome.set_exception(error) if error else outcome.set_result(value)
+
+    def _lost(self) -> FootprintError:
+        return FootprintError(f"The scheduler at {self._address} was lost.")
+
+    def _failure(self, cause: BaseException) -> FootprintError:
+        if isinstance(cause, ImportError):
+            return FootprintError(
+                f"A worker of {self._address} cannot import AgentFootprint ({cause}). "
+                f"Install version {self._version} on every worker."
+            )
+        return FootprintError(f"The workers of {self._address} failed at one task: {cause}")
+
+    def _watch(self) -> None:
+        """Dask itself would wait for ever."""
+        try:
+            while not self._closed.wait(_POLL_SECONDS):
+                self._await_workers(RETURN_SECONDS)
+        except FootprintError as error:
+            self._closed.set()
+            for outcome in list(self._pending):
+                with suppress(InvalidStateError):
+                    outcome.set_exception(error)
+
+    def _await_workers(self, patience: float) -> None:
+        deadline = time.monotonic() + patience
+        while not (slots := self._count_slots(max(patience, CONNECT_SECONDS))):
+            if time.monotonic() > deadline or self._closed.wait(_POLL_SECONDS):
+                raise FootprintError(
+                    f"The scheduler at {self._address} has had no worker for {patience:g} s. "
+                    f"Start one with: dask worker {self._address}"
+                )
+        self.slots = slots
+
+    def _count_slots(self, patience: float) -> int:
+        try:
+            return sum(self._client.nthreads(callback_timeout=patience).values())
+        except Exception as error:  # Dask has many ways to say that it is closed.
+            raise self._lost() from error

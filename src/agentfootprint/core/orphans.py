@@ -1,0 +1,31 @@
+"""A worker process outlives its parent only for as long as it takes to clear up."""
+
+import _thread
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from agentfootprint.core.errors import Exit
+
+_POLL_SECONDS = 0.5
+_CLEARING_SECONDS = 5
+
+
+def end_with_parent() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_watch, args=[os.getppid()], daemon=True).start()
+
+
+def _watch(parent_id: int) -> None:
+    time.sleep(_POLL_SECONDS)  # Most work is done before psutil would have been imported.
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
+    _thread.interrupt_main(signal.SIGTERM)  # As Ctrl-C would, so that a trial ends its agent.
+    time.sleep(_CLEARING_SECONDS)
+    os._exit(Exit.INTERRUPTED)

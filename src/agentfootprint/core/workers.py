@@ -1,0 +1,51 @@
+"""The choice between this process, local processes and a cluster."""
+
+from concurrent.futures import Executor
+from contextlib import ExitStack
+
+from agentfootprint.core.cluster import Cluster, open_cluster
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.executors import InlineExecutor, core_count, local_processes
+
+
+class Workers(ExitStack):
+    """Processes are started, and a cluster is reached, only when they are needed.
+
+    Args:
+        jobs: How many calls run at once. By default, one for each core.
+        isolate: Run not even light work in this process.
+        executor: The caller's own, to use for all but `here`.
+        scheduler: The address of a Dask cluster, likewise.
+    """
+
+    def __init__(
+        self,
+        jobs: int | None,
+        *,
+        isolate: bool,
+        executor: Executor | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        super().__init__()
+        if executor and scheduler is not None:
+            raise UsageError("Give an executor or a scheduler, not both.")
+        self._jobs, self._isolate = jobs, isolate
+        self._given, self._scheduler = executor, scheduler
+        self._local: Executor | None = None
+
+    def count(self) -> int:
+        """A cluster's changes as workers come and go."""
+        slots = self._given.slots if isinstance(self._given, Cluster) else None
+        return self._jobs or slots or core_count()
+
+    def executor(self, *, heavy: bool) -> Executor:
+        if self._given is None and self._scheduler is not None:
+            self._given = self.enter_context(open_cluster(self._scheduler))
+        return self._given or self.here(heavy=heavy)
+
+    def here(self, *, heavy: bool = False) -> Executor:
+        """For work on files that only this machine may have."""
+        if self._local is None and (self._isolate or (heavy and self.count() > 1)):
+            count = 1 if self._given or self._scheduler else self.count()
+            self._local = self.enter_context(local_processes(count))
+        return self._local or InlineExecutor()

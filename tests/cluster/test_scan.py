@@ -1,0 +1,117 @@
+"""Scans on a real Dask cluster."""
+
+import json
+import socket
+
+import pytest
+from dask_cluster import DaskCluster, kill_family
+from postgres_server import free_port
+from stores_apart import comparable, scan_in_parts
+
+from agentfootprint import FootprintError, scan
+from agentfootprint.cli.main import run
+from agentfootprint.core import cluster as client
+from agentfootprint.measure.plan import make_plan
+from agentfootprint.measure.settings import Settings
+from agentfootprint.measure.tasks import Rows, run_task
+from agentfootprint.sources.tree import Folder
+
+
+@pytest.fixture(scope="module")
+def pair(s3, tmp_path_factory):
+    with DaskCluster(tmp_path_factory.mktemp("pair") / "cluster") as cluster:
+        cluster.add_workers(2)
+        yield cluster.address
+
+
+def test_two_workers_give_the_local_figures(pair, fleet, fleet_url, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")  # Not the workers'.
+    local = scan_in_parts(fleet)
+    assert scan_in_parts(fleet, pair) == local
+    assert comparable(scan_in_parts(fleet_url, pair)) == comparable(local)
+
+
+def test_the_command(pair, fleet, stores, capsys):
+    command = ["scan", str(fleet), f"--inputs={stores / 'tasks/file-qa/corpus'}", "--json"]
+    assert run([*command, "--jobs=1"]) == 0
+    local = json.loads(capsys.readouterr().out)
+    assert run([*command, "--scheduler", pair]) == 0
+    remote = json.loads(capsys.readouterr().out)
+    assert remote | {"parameters": None} == local | {"parameters": None}
+    assert local["echo"]["mean"] > 1
+
+
+def test_a_workers_error_keeps_its_exit_code(pair, capsys):
+    assert run(["scan", "s3://bucket/absent", "--scheduler", pair]) == 2
+    assert "On the worker" in capsys.readouterr().err
+
+
+def when_a_third_is_read(action):
+    pending = [action]
+
+    def progress(done, total):
+        if pending and 3 * done > total:
+            pending.pop()()
+
+    return progress
+
+
+def test_a_lost_worker_changes_no_figure(cluster, fleet):
+    cluster.add_workers(2)
+    losing = when_a_third_is_read(lambda: kill_family(cluster.workers[0]))
+    assert scan_in_parts(fleet, cluster.address, losing) == scan_in_parts(fleet)
+    assert cluster.workers[0].poll() is not None
+
+
+def test_a_database_that_a_worker_cannot_see_is_not_taken_for_empty(fleet, tmp_path):
+    (source,) = (fleet / "quiet").rglob("*.sqlite")
+    (copy := tmp_path / "db").write_bytes(source.read_bytes())
+    settings = Settings(now=0, by=(), top=1, level=1, part_bytes=1 << 20)
+    piece = next(t for t in make_plan([Folder(copy)], None, settings).tasks if isinstance(t, Rows))
+    assert not run_task(settings, piece).stale
+    copy.unlink()
+    assert run_task(settings, piece).stale
+
+
+@pytest.mark.parametrize(("lost", "cause"), [("scheduler", "was lost"), ("worker", "no worker")])
+def test_losing_the_cluster_ends_the_scan(cluster, fleet, monkeypatch, lost, cause):
+    monkeypatch.setattr(client, "RETURN_SECONDS", 2)
+    cluster.add_workers(1)
+    victim = cluster.scheduler if lost == "scheduler" else cluster.workers[0]
+    with pytest.raises(FootprintError, match=cause):
+        scan_in_parts(fleet, cluster.address, lambda *_: kill_family(victim))
+
+
+def test_a_cluster_without_workers(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "FIRST_WORKER_SECONDS", 0)
+    with pytest.raises(FootprintError, match=f"dask worker {cluster.address}"):
+        scan(tmp_path, scheduler=cluster.address)
+
+
+def test_a_worker_of_another_version_is_refused(pair, tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "version", lambda _: "0.0")
+    with pytest.raises(FootprintError, match=r"has version .* Install version 0.0 on every worker"):
+        scan(tmp_path, scheduler=pair)
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_address_where_no_scheduler_answers(tmp_path, monkeypatch, capsys, listening):
+    monkeypatch.setattr(client, "CONNECT_SECONDS", 1)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        if listening:
+            silent.listen()
+        address = "{}:{}".format(*silent.getsockname())
+        assert run(["scan", str(tmp_path), "--scheduler", address]) == 4
+    said = capsys.readouterr().err
+    assert f"No Dask scheduler answers at {address}" in said and len(said.splitlines()) == 1
+
+
+def test_a_web_servers_port_is_no_scheduler(s3, tmp_path):
+    with pytest.raises(FootprintError, match="No Dask scheduler answers"):
+        scan(tmp_path, scheduler=s3.replace("http", "tcp"))
+
+
+@pytest.mark.parametrize("address", ["", "http://127.0.0.1:1", "127.0.0.1:port"])
+def test_what_is_no_schedulers_address(tmp_path, address):
+    assert run(["scan", str(tmp_path), "--scheduler", address]) == 2
