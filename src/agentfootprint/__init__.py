@@ -1,5 +1,6 @@
 """Storage as a first-class metric for LLM agents.
 
+`__all__` and the modules that docs/api.md lists are public; all else may change.
 Names are imported on first use, so importing the package is quick and has no side effects.
 """
 
@@ -8,9 +9,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agentfootprint.archive import Archive as Archive
+    from agentfootprint.archive import PasswordError as PasswordError
+    from agentfootprint.core.errors import DamageError as DamageError
     from agentfootprint.core.errors import FootprintError as FootprintError
+    from agentfootprint.core.errors import UsageError as UsageError
     from agentfootprint.measure.budgets.budget import Budget as Budget
     from agentfootprint.measure.footprint import Footprint as Footprint
+    from agentfootprint.measure.history import History as History
     from agentfootprint.measure.history import read_history as read_history
     from agentfootprint.measure.scan import scan as scan
     from agentfootprint.sources.baseline import Baseline as Baseline
@@ -20,8 +25,12 @@ _HOMES = {
     "Archive": "archive",
     "Baseline": "sources.baseline",
     "Budget": "measure.budgets.budget",
+    "DamageError": "core.errors",
     "Footprint": "measure.footprint",
     "FootprintError": "core.errors",
+    "History": "measure.history",
+    "PasswordError": "archive",
+    "UsageError": "core.errors",
     "read_history": "measure.history",
     "scan": "measure.scan",
     "take_baseline": "sources.baseline",

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,10 +20,16 @@ from agentfootprint.cli.scan import scan
 from agentfootprint.cli.study import study
 from agentfootprint.core.errors import Exit, FootprintError
 
+
+def _shown_default(value: object) -> Any:
+    """None shows nothing, as befits a switch that is off."""
+    return None if value is None or value is False else str(value)
+
+
 app = App(
     name="agentfootprint",
     help="Benchmark, explain and shrink the storage that LLM agents leave behind.",
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), show_default=_shown_default),
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )

@@ -91,8 +91,15 @@ def scan(
     else:
         make_console().print(render_scan(footprint, brief=brief))
     print_warnings(footprint.warnings)
+    if not snapshot:
+        for path in filter(_is_archive, paths):
+            print_warnings([f"{path} is an archive. --snapshot latest scans what it holds."])
     save_page(footprint, html)
     return Exit.DONE if footprint.complete else Exit.PARTIAL
+
+
+def _is_archive(path: str) -> bool:
+    return all(os.path.lexists(Path(path, name)) for name in ("config", "packs", "snapshots"))
 
 
 def _known_stores() -> list[Path]:
