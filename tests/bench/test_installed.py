@@ -4,12 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import CHECKOUT
 from uv import find_uv_bin
-
-CHECKOUT = Path(__file__).parents[2]
 
 
 def run(*command, cwd):
@@ -40,15 +38,40 @@ def framework_files(package):
     return {path.relative_to(package) for path in paths if path.suffix != ".pyc"}
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_bench_runs_from_an_install(source, tmp_path):
-    run(find_uv_bin(), "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    run(find_uv_bin(), "pip", "install", "--python", "venv", source(tmp_path), cwd=tmp_path)
-    command = tmp_path / "venv" / "bin" / "agentfootprint"
+@pytest.fixture(scope="module", params=[wheel, git_url])
+def plain_install(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run(find_uv_bin(), "venv", "--python", sys.executable, "venv", cwd=folder)
+    run(find_uv_bin(), "pip", "install", "--python", "venv", request.param(folder), cwd=folder)
+    return folder / "venv"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [
+        ("scan s3://bucket", "cloud"),
+        ("archive list s3://bucket", "cloud"),
+        ("scan postgresql://127.0.0.1:1/db", "postgres"),
+        ("migrate postgresql://127.0.0.1:1/db new", "postgres"),
+        ("scan . --scheduler 127.0.0.1:1", "cluster"),
+        ("archive add repo table.csv --password-file table.csv", "encryption"),
+        ("study table.csv", "study"),
+    ],
+)
+def test_a_missing_extra_gives_its_command(plain_install, tmp_path, arguments, extra):
+    (tmp_path / "table.csv").write_text("text")
+    command = [plain_install / "bin" / "agentfootprint", *arguments.split()]
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert finished.returncode == 4
+    assert f"{extra!r} extra. Install it with:\n  {plain_install}" in finished.stderr
+
+
+def test_bench_runs_from_an_install(plain_install, tmp_path):
+    command = plain_install / "bin" / "agentfootprint"
     result = json.loads(run(command, "bench", "--framework=agno", "--json", cwd=tmp_path))
 
     (trial,) = result["trials"]
     assert (trial["status"], trial["correct"]) == ("ok", 5)
     assert (tmp_path / "footprint-results" / "results.json").is_file()
-    (installed,) = tmp_path.glob("venv/lib/*/site-packages/agentfootprint")
+    (installed,) = plain_install.glob("lib/*/site-packages/agentfootprint")
     assert framework_files(installed) == framework_files(CHECKOUT / "src" / "agentfootprint")

@@ -40,11 +40,10 @@ def split_bucket_url(url: str) -> tuple[str, str]:
 
 
 def open_bucket(url: str) -> "ObjectStore":
-    require("obstore", "cloud")
-    from obstore.store import from_url
-
     split_bucket_url(url)
     with bucket_errors(url):
+        from obstore.store import from_url
+
         return from_url(
             url,
             # Plain HTTP is used only where the user's own endpoint setting asks for it.
@@ -84,6 +83,7 @@ def list_public(url: str, endpoint: str | None = None) -> Iterator[tuple[str, in
 
 @contextmanager
 def bucket_errors(url: str) -> Iterator[None]:
+    require("obstore", "cloud")
     from obstore.exceptions import AlreadyExistsError, BaseError
 
     try:
