@@ -29,7 +29,7 @@ class DaskCluster(ExitStack):
         for _ in range(count):
             home = self.folder / f"worker-{len(self.workers)}"
             command = [*prefix, *_DASK, "worker", self.address, *_LOOPBACK, "--nthreads", "1"]
-            own = {"TMPDIR": str(home)} | variables
+            own = variables | {"TMPDIR": str(home)}
             self.workers.append(self._start(home, [*command, *options], own))
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(sum(worker.poll() is None for worker in self.workers), 60)

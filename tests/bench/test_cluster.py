@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import psutil
@@ -120,6 +121,40 @@ def test_a_killed_worker_loses_no_trial_and_counts_none_twice(workbench, cluster
     ]
     assert (bench.returncode, result["unfinished"], stderr.count("0/5 right")) == (0, 0, 4)
     assert len(list(signals.iterdir())) == 5
+
+
+def test_a_stopped_client_or_worker_ends_its_agents_and_loses_no_trial(
+    workbench, cluster, tmp_path
+):
+    (signals := tmp_path / "signals").mkdir()
+    (signals / "hold").touch()
+    workbench.add_framework("witness", WITNESS.format(signals=str(signals)))
+    options = ["--framework=witness", "--tasks=3", "--json", "--scheduler", cluster.address]
+
+    def stop_when_two_have_begun(stop):
+        wait_until(lambda: len([path for path in signals.iterdir() if path.read_text()]) == 2)
+        notes = [path for path in signals.iterdir() if path.name != "hold"]
+        agents = [psutil.Process(int(note.name)) for note in notes]
+        stop()
+        wait_until(lambda: not any(agent.is_running() for agent in agents))
+        wait_until(lambda: not list(cluster.folder.glob("*/agentfootprint-*")))
+        for note in notes:
+            note.unlink()
+
+    # Without a nanny, which would kill a worker that does not exit by itself.
+    cluster.add_workers(1, "--nthreads=2", "--no-nanny", **workbench.variables)
+    interrupted = workbench.start(*options)
+    stop_when_two_have_begun(lambda: interrupted.send_signal(signal.SIGINT))
+    assert interrupted.communicate()[1] == "agentfootprint: interrupted\n"
+
+    bench = workbench.start(*options)
+    stop_when_two_have_begun(cluster.workers[0].terminate)
+    wait_until(lambda: cluster.workers[0].poll() is not None)
+    (signals / "hold").unlink()
+    cluster.add_workers(1, **workbench.variables)
+    stdout, stderr = bench.communicate()
+    assert [trial["status"] for trial in json.loads(stdout)["trials"]] == ["ok"] * 3
+    assert (bench.returncode, stderr.count("0/5 right"), len(list(signals.iterdir()))) == (0, 3, 3)
 
 
 def test_an_unreachable_scheduler_costs_no_earlier_result(workbench):
