@@ -1,14 +1,19 @@
 """Scans on a real Dask cluster."""
 
 import json
+import shutil
 import socket
 
+import psutil
+import psycopg
 import pytest
 from dask_cluster import DaskCluster, kill_family
+from distributed import LocalCluster
 from postgres_server import free_port
 from stores_apart import comparable, scan_in_parts
+from support import wait_until, write_jsonl
 
-from agentfootprint import FootprintError, scan
+from agentfootprint import Archive, FootprintError, scan
 from agentfootprint.cli.main import run
 from agentfootprint.core import cluster as client
 from agentfootprint.measure.plan import make_plan
@@ -71,6 +76,42 @@ def test_a_database_that_a_worker_cannot_see_is_not_taken_for_empty(fleet, tmp_p
     assert not run_task(settings, piece).stale
     copy.unlink()
     assert run_task(settings, piece).stale
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_disk_that_a_worker_lacks_is_taken_for_neither_empty_nor_damaged(
+    cluster, tmp_path, capsys
+):
+    disk = tmp_path / "disk"
+    write_jsonl(disk / "store/log.jsonl", [{"text": "hello"}])
+    Archive(disk / "repository").add(disk / "store")
+    cluster.add_workers(1, prefix=["bwrap", "--dev-bind", "/", "/", "--tmpfs", disk])
+    for place in ([disk], [disk / "store"], [disk / "repository", "--snapshot=latest"]):
+        assert run(["scan", *map(str, place), "--scheduler", cluster.address]) == 4
+        assert "Every worker must see them" in capsys.readouterr().err
+    (empty := tmp_path / "empty").mkdir()
+    assert scan(empty, scheduler=cluster.address).bytes.total == 0
+
+
+def test_a_snapshot_and_a_server(pair, fleet, postgres, tmp_path):
+    (archive := Archive(tmp_path / "repository", "a password")).add(fleet / "logs", level=1)
+    with psycopg.connect(postgres) as db:
+        db.execute("CREATE TABLE log AS SELECT repeat('text', n) FROM generate_series(1, 99) n")
+    for store in (archive.snapshot("latest"), postgres):
+        remote = scan(store, scheduler=pair)
+        assert comparable(remote) == comparable(scan(store, jobs=1, isolate=False))
+        assert remote.bytes.total > 0
+
+
+def test_a_cluster_of_threads_in_this_process(fleet):
+    before = set(psutil.Process().children())
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(processes=False, protocol="tcp", host="127.0.0.1", **options) as threads:
+        assert scan_in_parts(fleet, threads.scheduler_address) == scan_in_parts(fleet)
+        started = set(psutil.Process().children()) - before
+        helpers = [process for process in started if "--pipe" in process.cmdline()]
+        assert len(helpers) == 2
+    wait_until(lambda: not any(process.is_running() for process in helpers))
 
 
 @pytest.mark.parametrize(("lost", "cause"), [("scheduler", "was lost"), ("worker", "no worker")])

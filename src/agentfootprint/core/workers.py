@@ -33,6 +33,10 @@ class Workers(ExitStack):
         self._given, self._scheduler = executor, scheduler
         self._local: Executor | None = None
 
+    @property
+    def are_remote(self) -> bool:
+        return self._scheduler is not None
+
     def count(self) -> int:
         """A cluster's changes as workers come and go."""
         slots = self._given.slots if isinstance(self._given, Cluster) else None

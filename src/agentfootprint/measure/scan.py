@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import get_args
@@ -15,6 +16,7 @@ from agentfootprint.core.workers import Workers
 from agentfootprint.measure.echo import choose_probes
 from agentfootprint.measure.execute import Progress, execute
 from agentfootprint.measure.footprint import Dimension, Footprint
+from agentfootprint.measure.landmarks import find_landmarks, in_sight_of
 from agentfootprint.measure.plan import make_plan
 from agentfootprint.measure.reconstruct import assess
 from agentfootprint.measure.settings import Settings
@@ -108,7 +110,9 @@ def measure(
         if inputs is not None:
             probes = workers.here().submit(choose_probes, inputs, settings.limits).result()
             settings = replace(settings, probes=tuple(chain.from_iterable(probes.values())))
-        plan = planner.submit(make_plan, list(stores.values()), baseline, settings).result()
+        landmarks = find_landmarks(stores) if workers.are_remote else {}
+        planning = partial(make_plan, list(stores.values()), baseline, settings)
+        plan = planner.submit(in_sight_of, landmarks, planning).result()
         if not plan.tasks:
             for entry in plan.inventory.unreadable:  # A total of 0 would be a lie.
                 raise FootprintError(f"Cannot read {entry.name}: {entry.cause}.")
@@ -117,7 +121,8 @@ def measure(
         servers = [store for store in stores.values() if isinstance(store, Address)]
         residue = [file for file in plan.inventory.files if not is_artifact(file)]
         assessor = workers.here() if requests else executor
-        rebuilt = assessor.submit(assess, residue, servers, requests, settings)
+        assessing = partial(assess, residue, servers, requests, settings)
+        rebuilt = assessor.submit(in_sight_of, landmarks, assessing)
         tally = execute(plan.tasks, settings, executor, workers.count(), progress)
         summary = Summary(plan.inventory, tally, settings, is_artifact)
         return summary.footprint(list(stores), probes, rebuilt.result())

@@ -1,0 +1,47 @@
+"""Whether a cluster's worker sees the client's files.
+
+A disk that is not mounted there looks like an empty folder, and an archive on it looks damaged.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import TypeVar
+
+from agentfootprint.core.errors import FootprintError
+from agentfootprint.sources.bucket_tree import BucketTree
+from agentfootprint.sources.postgres.address import Address
+from agentfootprint.sources.tree import File, Tree
+
+R = TypeVar("R")
+
+_FILES = 20  # Several, since a live store may lose some meanwhile.
+
+
+def find_landmarks(stores: Mapping[str, Tree | Address]) -> dict[str, list[File]]:
+    """A few files of each store. Only the workers need reach a server or a bucket."""
+    return {
+        name: list(islice((entry for entry in store.files() if isinstance(entry, File)), _FILES))
+        for name, store in stores.items()
+        if not isinstance(store, Address | BucketTree)
+    }
+
+
+def in_sight_of(landmarks: Mapping[str, list[File]], work: Callable[[], R]) -> R:
+    for name, files in landmarks.items():
+        if files and not any(map(_is_seen, files)):
+            raise FootprintError(
+                f"The files of {name} are not there. Every worker must see them at the path that "
+                "the client does."
+            )
+    return work()
+
+
+def _is_seen(file: File) -> bool:
+    if path := file.tree.local_path(file):
+        return os.path.lexists(path)
+    try:
+        file.tree.open(file).close()
+    except (OSError, FootprintError):
+        return False
+    return True
