@@ -91,6 +91,13 @@ def test_a_failed_trial_stays_out_of_its_frameworks_mean(workbench):
     assert (run.returncode, row["trials"], row["failed"], row["bytes"]) == (3, 2, 1, 700)
 
 
+def test_with_only_failures_no_absent_column_is_explained(workbench):
+    run = workbench.bench("--adapter=false", "--suite=write,data")
+    assert run.returncode == 3
+    assert run.stderr.count("task-00: failed (crash)") == 2
+    assert "reconstructability" not in run.stdout
+
+
 def test_with_no_environment_at_all_nothing_could_run(workbench):
     workbench.add_framework("unbuilt", STEADY, "./no-such-wheel-1-py3-none-any.whl")
     run = workbench.bench("--framework=unbuilt")
@@ -103,7 +110,11 @@ def test_with_no_environment_at_all_nothing_could_run(workbench):
     ("argument", "message"),
     [
         ("--framework=langgrahp", "agno, autogen"),
+        ("--framework=agno, nope", "'nope' is not one of the known frameworks"),
         ("--suite=nope", "Choose from: file-qa"),
+        ("--suite=write,nope", "'nope' is not a known suite"),
+        ("--postgres=127.0.0.1:1", "looks like postgresql://"),
+        ("--html=page.html", "--html or --no-html"),
         ("--pins=nope", "no pins called 'nope'. Choose from: current, paper"),
         ("--horizons=25,x", "numbers of rounds"),
         ("--horizons=25", "needs --suite long-horizon"),
@@ -128,3 +139,12 @@ def test_someone_elses_files_are_never_replaced(workbench):
     assert run.returncode == 2
     assert "Choose another --out" in run.stderr
     assert (workbench.out / "results.json").read_text() == "mine"
+
+
+def test_a_later_releases_results_are_never_replaced(workbench):
+    workbench.out.mkdir()
+    (workbench.out / ".agentfootprint").touch()
+    (results := workbench.out / "results.json").write_text('{"schema_version": 2}')
+    run = workbench.bench("--adapter=false")
+    assert (run.returncode, "schema version 2" in run.stderr) == (2, True)
+    assert json.loads(results.read_text()) == {"schema_version": 2}

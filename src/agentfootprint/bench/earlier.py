@@ -1,13 +1,31 @@
 """What an earlier run of the same command left: results to keep, and processes to end."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import psutil
 
-from agentfootprint.bench.folders import TrialFolder, write_json
+from agentfootprint.bench.folders import RESULTS_FILE, TrialFolder, write_json
 from agentfootprint.bench.results import TrialResult
 from agentfootprint.bench.spec import TrialSpec
+from agentfootprint.core.errors import UsageError
+from agentfootprint.measure.footprint import SCHEMA_VERSION
+
+
+class _Versioned(msgspec.Struct):
+    schema_version: int
+
+
+def refuse_newer_format(out: Path) -> None:
+    """None of its trials would be recognised, so all would be replaced."""
+    with suppress(OSError, msgspec.DecodeError):
+        saved = msgspec.json.decode((out / RESULTS_FILE).read_bytes(), type=_Versioned)
+        if saved.schema_version > SCHEMA_VERSION:
+            raise UsageError(
+                f"{out} has schema version {saved.schema_version}, and this AgentFootprint reads "
+                f"up to {SCHEMA_VERSION}. Upgrade it, or choose another --out."
+            )
 
 
 def finished_result(spec: TrialSpec) -> TrialResult | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from agentfootprint.bench.contenders import Contender
-from agentfootprint.bench.earlier import finished_result, save_result
+from agentfootprint.bench.earlier import finished_result, refuse_newer_format, save_result
 from agentfootprint.bench.environments import BuildError, ensure_environment
 from agentfootprint.bench.folders import RESULTS_FILE, claim, write_json
 from agentfootprint.bench.model.scripted import MODEL_NAME
@@ -34,6 +34,7 @@ class Observer(Protocol):
 
 def run_benchmark(plan: Plan, observer: Observer) -> BenchResult:
     specs = plan.trials()
+    refuse_newer_format(plan.conditions.out)
     done: dict[Path, TrialResult] = {}
     # The cluster is reached first, so that a wrong address does not cost the earlier results.
     reached = nullcontext() if plan.scheduler is None else open_cluster(plan.scheduler)

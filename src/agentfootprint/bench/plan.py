@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentfootprint.bench.adapter import Adapter
 from agentfootprint.bench.contenders import default_contenders, find_contender
+from agentfootprint.bench.postgres import check_server_url
 from agentfootprint.bench.results import Prices
 from agentfootprint.bench.spec import Conditions, Entrant, TrialSpec
 from agentfootprint.bench.suites import SUITES, file_qa, long_horizon, make_tasks
@@ -35,10 +36,12 @@ class Plan:
         entrants, tasks = self._entrants(), self._tasks()
         if self.conditions.upstream:
             self.conditions.upstream.check_address()
-        if self.conditions.postgres and not any(
-            entrant.contender and entrant.contender.needs_postgres for entrant in entrants
-        ):
-            raise UsageError("--postgres is for a variant that stores there, and none was named.")
+        if self.conditions.postgres:
+            check_server_url(self.conditions.postgres)
+            if not any(e.contender and e.contender.needs_postgres for e in entrants):
+                raise UsageError(
+                    "--postgres is for a variant that stores there, and none was named."
+                )
         if self.scheduler is None:
             self.conditions.check_machine()
         return [

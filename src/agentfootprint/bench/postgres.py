@@ -35,9 +35,13 @@ def trial_database(server_url: str | None) -> Iterator[str]:
             _execute(server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
-def create_database(server_url: str, name: str) -> str:
-    if not server_url.startswith(("postgresql://", "postgres://")):
+def check_server_url(url: str) -> None:
+    if not url.startswith(("postgresql://", "postgres://")):
         raise UsageError("A PostgreSQL server's URL looks like postgresql://user@host:5432.")
+
+
+def create_database(server_url: str, name: str) -> str:
+    check_server_url(server_url)
     # template0, since whatever was added to the default template would be measured too.
     _execute(server_url, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
     parts = urlsplit(server_url)

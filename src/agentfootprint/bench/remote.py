@@ -1,6 +1,7 @@
 """A trial on a cluster's worker, which shares no disk with the client.
 
-It runs in a temporary folder there, and comes back as an archive, byte for byte.
+It runs in a temporary folder there, and comes back as an archive: byte for byte, but for known
+credential files, pipes and sockets.
 """
 
 import platform

@@ -115,6 +115,8 @@ def bench(
 
     if (model is None) != (base_url is None) or (key_variable and base_url is None):
         raise UsageError("A real model needs both --model and --base-url.")
+    if html and no_html:
+        raise UsageError("Give --html or --no-html, not both.")
     page = None if no_html else html or out / PAGE_FILE
     check_page(page)
     prices = _read_prices(price_input, price_output)
@@ -129,9 +131,9 @@ def bench(
             drop_stores=drop_stores,
             compact=compact,
         ),
-        suites=suite or [],
+        suites=_names(suite),
         task_folders=task_dir or [],
-        frameworks=framework or [],
+        frameworks=_names(framework),
         adapters=adapter or [],
         pins=pins,
         tasks=tasks,
@@ -157,8 +159,13 @@ def bench(
     return Exit.PARTIAL if result.failed else Exit.DONE
 
 
+def _names(given: list[str] | None) -> list[str]:
+    """A flag may be repeated, or list several names with commas."""
+    return [name.strip() for names in given or () for name in names.split(",")]
+
+
 def _read_horizons(text: str) -> list[int]:
-    words = [word.strip() for word in text.split(",")]
+    words = _names([text])
     if not all(word.isdecimal() and int(word) > 0 for word in words):
         raise UsageError(f"--horizons takes numbers of rounds, as in 25,50,100, not {text!r}.")
     return list(map(int, words))

@@ -93,7 +93,7 @@ def _case(result: BenchResult, rows: list[Summary]) -> Iterator[Block]:
     yield from chart(
         charts.duplication,
         "How often the same thing is stored",
-        words.DUPLICATION_NOTE,
+        f"{words.DUPLICATION_NOTE} {words.RAW_NOTE}",
         [row for row in rows if any(row.duplication.values())],
         row_inches=0.46,
     )

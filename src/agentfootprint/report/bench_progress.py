@@ -32,7 +32,7 @@ class BenchProgress:
 
     def trial_ended(self, result: TrialResult) -> None:
         self._progress.advance(self._bar)
-        outcome = "failed"
+        outcome = f"failed ({result.failure.kind})" if result.failure else "failed"
         if result.footprint:
             size = format_bytes(result.footprint.bytes.total)
             outcome = f"{result.correct}/{result.questions} right, {size}, {result.seconds:.1f} s"

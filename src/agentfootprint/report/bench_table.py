@@ -14,7 +14,8 @@ from agentfootprint.report.terminal import print_section, print_table, say
 
 def print_benchmark(console: Console, result: BenchResult) -> None:
     cases = words.cases(result)
-    detailed = len(cases) == 1  # Otherwise the detail would bury the results. It is in the JSON.
+    # With several cases, the detail would bury the results. It is in the JSON.
+    detailed = len(cases) == 1 and any(row.bytes is not None for row in cases[0])
     for rows in cases:
         _print_case(console, result, rows, detailed)
     if fits := words.steepest_first(result.growth):
@@ -23,7 +24,8 @@ def print_benchmark(console: Console, result: BenchResult) -> None:
         console.print()
         print_section(console, Section("Growth: bytes ∝ rounds^α", blocks))
     console.print()
-    for note in (words.R_NOTE, *[words.DUPLICATION_NOTE] * detailed, *words.model_notes(result)):
+    notes = words.column_notes(result.summary, detailed=detailed)
+    for note in (*notes, *words.model_notes(result)):
         console.print(note)
     say(console, f"Results, stores and logs: {result.out}")
 

@@ -1,6 +1,6 @@
 """What is said about a benchmark, in the terminal and on a page alike."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from agentfootprint.bench.model.scripted import MODEL_NAME
 from agentfootprint.bench.results import BenchResult, Exponent, Summary
@@ -8,9 +8,11 @@ from agentfootprint.bench.summary import group
 from agentfootprint.core.units import format_ratio, plural
 
 DUPLICATION_NOTE = (
-    "Duplication is bytes over unique bytes: of whole files (raw), of records as stored "
-    "(stream, the paper's measure), and of decoded values (content)."
+    "Duplication is bytes over unique bytes: of decoded values (content), and of records as "
+    "stored (stream, the paper's measure)."
 )
+RAW_NOTE = "Raw is what ordinary tools see in the files' bytes."
+_ECHO_NOTE = "Echo is how many copies of each input file are kept, on average."
 R_NOTE = "R is reconstructability, from 0 (nothing kept) to 3 (every call, exactly)."
 
 
@@ -50,6 +52,16 @@ def growth_notes(growth: Mapping[str, Exponent]) -> Iterator[str]:
             yield f"There is no α for {name}: {fit.unavailable}."
     if any(fit.alpha is not None and fit.alpha < 1 for fit in growth.values()):
         yield "An empty store's fixed size pulls α down at short horizons; see the slopes."
+
+
+def column_notes(rows: Sequence[Summary], *, detailed: bool) -> Iterator[str]:
+    """Only for the columns that have a figure, and so are shown."""
+    if any(row.reconstructability is not None for row in rows):
+        yield R_NOTE
+    if detailed and any(any(row.duplication.values()) for row in rows):
+        yield DUPLICATION_NOTE
+    if detailed and any(row.echo is not None for row in rows):
+        yield _ECHO_NOTE
 
 
 def model_notes(result: BenchResult) -> Iterable[str]:
