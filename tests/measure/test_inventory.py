@@ -1,9 +1,16 @@
+import errno
+import io
+import os
 import sqlite3
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import scan_here
 
 from agentfootprint import FootprintError, scan, take_baseline
+from agentfootprint.sources.blocks import data_spans
+from agentfootprint.sources.tree import File, Folder
 
 
 def test_only_what_is_new_or_changed_is_retained(tmp_path):
@@ -64,3 +71,42 @@ def test_an_empty_store_has_no_ratios(tmp_path):
 def test_a_missing_path_is_never_zero_bytes(tmp_path):
     with pytest.raises(FootprintError, match="does not exist"):
         scan_here(tmp_path / "missing")
+
+
+def test_windows_keeps_its_shared_caches_elsewhere(tmp_path):
+    for name in ("pip/cache/wheel", "uv/cache/wheel", "agent/state"):
+        (tmp_path / "AppData/Local" / name).parent.mkdir(parents=True)
+        (tmp_path / "AppData/Local" / name).write_text("x" * 10)
+    found = scan_here(tmp_path)
+    assert (found.bytes.total, found.bytes.excluded) == (10, 20)
+
+
+def test_a_junction_is_a_link_and_not_followed(tmp_path, monkeypatch):
+    def lstat(path, plain=os.lstat):
+        junction = SimpleNamespace(st_mode=0o40777, st_reparse_tag=0xA0000003)
+        return junction if Path(path).name == "junction" else plain(path)
+
+    for name in ("junction", "folder"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").touch()
+    monkeypatch.setattr(os, "lstat", lstat)
+    assert [file.name for file in Folder(tmp_path).files()] == ["folder/file"]
+
+
+@pytest.mark.parametrize(
+    ("knows_holes", "expected"), [(True, [(0, 10), (50, 60), (90, 100)]), (False, [(0, 100)])]
+)
+def test_no_data_is_taken_for_a_hole_on_macos(tmp_path, monkeypatch, knows_holes, expected):
+    class Disk(io.BytesIO):
+        """As gnulib's lseek describes it."""
+
+        def seek(self, at, whence):
+            if not knows_holes:
+                raise OSError(errno.ENOTTY, "Inappropriate ioctl for device")
+            for edge in (50, 90) if whence == os.SEEK_DATA else (10, 60):
+                if edge > at:
+                    return edge
+            raise OSError(errno.ENXIO, "Device not configured")
+
+    monkeypatch.setattr(Path, "open", lambda *_, **__: Disk())
+    assert data_spans(File(Folder(tmp_path), "f", "f", 100, 30, 0)) == expected

@@ -20,6 +20,7 @@ from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.executors import local_processes
 from agentfootprint.core.text import valid_text
 from agentfootprint.sources.tree import StrPath, Tree
+from agentfootprint.sources.windows import IS_WINDOWS
 
 DEFAULT_LEVEL = 9
 
@@ -77,7 +78,8 @@ class Archive:
         if not found.units and (before is not None or not found.entries):
             return results.Added(left_out=found.left_out, warnings=found.warnings)
         repository = self._open(create=True)
-        if not any(map(OpenFiles(lambda: [psutil.Process()]).include, found.units)):
+        ours = OpenFiles(lambda: [psutil.Process()])
+        if IS_WINDOWS or not any(map(ours.include, found.units)):  # There, a handle owns its locks.
             return add.add(repository, found, options, progress)
         with local_processes(1) as process:  # Closing such a file would drop our locks on it.
             return process.submit(add.add, repository, found, options, None).result()

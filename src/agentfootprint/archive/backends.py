@@ -11,6 +11,7 @@ from typing import Protocol
 
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.sources.buckets import bucket_errors, is_bucket_url, open_bucket
+from agentfootprint.sources.windows import patiently
 
 TEMPORARY = "tmp"
 
@@ -92,7 +93,7 @@ class LocalBackend:
         _sync_folder(final.parent)
 
     def get(self, name: str, length: int | None = None) -> bytes:
-        with self._errors(), (self.root / name).open("rb") as file:
+        with self._errors(), patiently(lambda: (self.root / name).open("rb")) as file:
             return file.read(length)
 
     def list(self, folder: str) -> dict[str, int]:
@@ -100,12 +101,12 @@ class LocalBackend:
         with self._errors(), suppress(FileNotFoundError):
             for path in (self.root / folder).iterdir():
                 with suppress(FileNotFoundError):
-                    found[path.relative_to(self.root).as_posix()] = path.stat().st_size
+                    found[path.relative_to(self.root).as_posix()] = patiently(path.stat).st_size
         return found
 
     def delete(self, name: str) -> None:
         with self._errors():
-            (self.root / name).unlink(missing_ok=True)
+            patiently(lambda: (self.root / name).unlink(missing_ok=True))
             _sync_folder((self.root / name).parent)
 
 

@@ -1,6 +1,5 @@
 """One unit of files into segments: byte for byte if it holds still."""
 
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from agentfootprint.archive.results import Meter
 from agentfootprint.archive.segments import write_segment
 from agentfootprint.archive.snapshot import SEGMENT_BYTES, Entry, Segment
 from agentfootprint.archive.survey import Source, look_at, newest, state
+from agentfootprint.sources.windows import mode_of, open_to_read
 
 _CLOCK_TICK = 0.05  # Two writes within one tick leave the same time on a file.
 
@@ -92,7 +92,7 @@ class Capturer:
 
 def _entry(source: Source) -> Entry:
     status = source.status
-    return Entry(source.name, "file", stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+    return Entry(source.name, "file", mode_of(status), status.st_mtime_ns)
 
 
 def _identity(source: Source) -> tuple[int, ...]:
@@ -103,7 +103,7 @@ def _identity(source: Source) -> tuple[int, ...]:
 def _read(source: Source) -> Iterator[bytes]:
     """No further than the size that it had, or a growing log would never end."""
     left = source.status.st_size
-    with _reading(), source.path.open("rb") as file:
+    with _reading(), open_to_read(source.path) as file:
         while left and (data := file.read(min(left, SEGMENT_BYTES))):
             left = left - len(data) if len(data) == SEGMENT_BYTES else 0
             yield data

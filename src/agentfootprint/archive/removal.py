@@ -1,6 +1,7 @@
 """Removing sources: the one step that could lose data, so every doubt keeps the file."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from agentfootprint.archive.segments import read_file
 from agentfootprint.archive.snapshot import Entry
 from agentfootprint.archive.survey import Source, look_at, newest, state, status_of
 from agentfootprint.core.errors import DamageError, FootprintError
+from agentfootprint.sources import windows
 
 _FRESH_SECONDS = 2
 
@@ -33,6 +35,8 @@ class OpenFiles:
         self._listed = float("-inf")
 
     def include(self, unit: list[Source]) -> bool:
+        if sys.platform == "win32":  # There psutil misses files, and can hang.
+            return any(windows.is_open(source.path) for source in unit)
         if time.monotonic() - self._listed > _FRESH_SECONDS:
             self._identities = {(status.st_dev, status.st_ino) for status in self._list()}
             self._listed = time.monotonic()
@@ -40,7 +44,7 @@ class OpenFiles:
 
     def _list(self) -> Iterator[os.stat_result]:
         for process in self._processes():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):  # macOS raises either for one that is ending.
                 yield from filter(None, (status_of(Path(f.path)) for f in process.open_files()))
 
 
@@ -68,6 +72,7 @@ def remove_sources(
             else:
                 # The database first: one left without its log would look whole, and not be.
                 for source in unit:
+                    windows.make_removable(source.path)
                     source.path.unlink()
                     added.removed.append(source.shown)
                     added.removed_bytes += by_path[source.name].size

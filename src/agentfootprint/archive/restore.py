@@ -24,6 +24,7 @@ from agentfootprint.archive.target import (
 )
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.sources.tree import StrPath
+from agentfootprint.sources.windows import make_removable
 
 _HOLE = bytes(4096)
 # Links come last, so that nothing is ever written through one.
@@ -106,13 +107,16 @@ class _Restorer:
         original = None if entry.kind == "symlink" else self._files[entry.target or entry.path]
         try:
             if original is None:
-                temporary.symlink_to(as_text(entry.target))
+                # Windows makes a link with forward slashes, but cannot follow it.
+                temporary.symlink_to(as_text(entry.target).replace("/", os.sep))
             elif not self._link(original, temporary):
                 self._write(original, temporary)
             if occupant(path) != before:
                 raise FileExistsError(errno.EEXIST, _TAKEN)
+            make_removable(path)
             temporary.replace(path)
         finally:
+            make_removable(temporary)
             temporary.unlink(missing_ok=True)
         self._set_attributes(entry, path)
         if original:

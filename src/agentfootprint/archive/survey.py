@@ -13,8 +13,7 @@ from agentfootprint.core.errors import UsageError
 from agentfootprint.core.text import valid_text
 from agentfootprint.sources.special_files import is_credential
 from agentfootprint.sources.tree import SIDECARS, Folder, StrPath
-
-_JUNCTION = 0xA0000003  # Windows' other link to a folder, which its status calls a folder.
+from agentfootprint.sources.windows import is_folder, is_link, mode_of
 
 
 class Source(NamedTuple):
@@ -36,10 +35,6 @@ def status_of(path: Path) -> os.stat_result | None:
         return path.lstat()
     except OSError:  # Nothing is there, or nothing could be: the name may be too long.
         return None
-
-
-def is_link(status: os.stat_result) -> bool:
-    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
 def is_within(path: Path, folder: Path) -> bool:
@@ -135,12 +130,14 @@ def _owner(path: Path) -> Path | None:
 
 def _visit(source: Source, found: Survey) -> list[tuple[Path, bytes]]:
     path, name, status = source
-    mode, time = stat.S_IMODE(status.st_mode), status.st_mtime_ns
-    if stat.S_ISDIR(status.st_mode) and not is_link(status):
+    mode, time = mode_of(status), status.st_mtime_ns
+    if is_folder(status):
         found.entries.append(Entry(name, "folder", mode, time))
         return [(child, name + b"/" + os.fsencode(child.name)) for child in sorted(path.iterdir())]
     if is_link(status):
         target = os.readlink(os.fsencode(path))  # noqa: PTH115 - a Path would tidy the text
+        if not os.path.splitdrive(target)[0]:  # So that one from Windows works on any system.
+            target = target.replace(os.sep.encode(), b"/")
         found.entries.append(Entry(name, "symlink", mode, time, target=target))
     elif not stat.S_ISREG(status.st_mode):
         found.left_out.append(Note(shown(path), "not a file, folder or link"))

@@ -2,16 +2,16 @@
 
 import os
 import re
-import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from agentfootprint.archive.snapshot import Entry
-from agentfootprint.archive.survey import is_link, shown, status_of
+from agentfootprint.archive.survey import shown, status_of
 from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.text import valid_text
 from agentfootprint.sources.tree import SIDECARS, StrPath
+from agentfootprint.sources.windows import is_folder
 
 _IS_WINDOWS = sys.platform == "win32"
 # Windows takes these for a drive, a stream, a device or another name, and often without an error.
@@ -71,10 +71,9 @@ def check_target(entries: list[Entry], target: Path, overwrite: bool) -> None:
     for entry in entries:
         path = target / entry.relative
         if status := status_of(path):
-            is_folder = stat.S_ISDIR(status.st_mode) and not is_link(status)
-            if is_folder != (entry.kind == "folder"):
+            if is_folder(status) != (entry.kind == "folder"):
                 raise UsageError(f"{shown(path)} is in the way. Nothing was restored.")
-            if not (is_folder or overwrite):
+            if not (is_folder(status) or overwrite):
                 advice = "Choose another folder, or pass --overwrite."
                 raise UsageError(f"{shown(path)} exists, so nothing was restored. {advice}")
         for suffix in SIDECARS if entry.kind == "file" else ():

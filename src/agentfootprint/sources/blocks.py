@@ -22,18 +22,22 @@ def data_spans(file: File) -> list[Span]:
     path = file.tree.local_path(file)
     if sys.platform == "win32" or file.allocated >= file.size or path is None:
         return [(0, file.size)] if file.size else []
-    spans, end = [], 0
+    spans, start = [], 0
     with path.open("rb", buffering=0) as stream:
-        while end < file.size:
+        while start < file.size:
+            # The hole first: asked for data from within data, macOS skips to the next stretch.
             try:
-                start = stream.seek(end, os.SEEK_DATA)
+                end = min(stream.seek(start, os.SEEK_HOLE), file.size)
+            except OSError:  # macOS says so if no hole is left, or if the disk knows of none.
+                end = file.size
+            if start < end:
+                spans.append((start, end))
+            try:
+                start = stream.seek(end, os.SEEK_DATA) if end < file.size else end
             except OSError as error:
                 if error.errno != errno.ENXIO:  # Which says that only a hole is left.
                     raise
                 break
-            end = min(stream.seek(start, os.SEEK_HOLE), file.size)
-            if start < end:
-                spans.append((start, end))
     return spans
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.text import valid_text
+from agentfootprint.sources.windows import is_folder, open_to_read
 
 SIDECARS = ("-wal", "-shm", "-journal")
 
@@ -97,7 +98,7 @@ class Folder:
             if not (isinstance(error, FileNotFoundError) and path.endswith(SIDECARS)):
                 yield Unreadable(valid_text(name), str(error.strerror))
             return
-        if stat.S_ISDIR(status.st_mode):
+        if is_folder(status):
             folders.append((path, name))
         elif stat.S_ISREG(status.st_mode):
             blocks = getattr(status, "st_blocks", None)  # Windows has none.
@@ -112,7 +113,7 @@ class Folder:
             )
 
     def open(self, file: File) -> BinaryIO:
-        return Path(file.address).open("rb")
+        return open_to_read(Path(file.address))
 
     def local_path(self, file: File) -> Path:
         return Path(file.address)
