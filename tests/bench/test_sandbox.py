@@ -3,11 +3,15 @@
 import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+
+from agentfootprint.bench import command_line
+from agentfootprint.bench.folders import remove_folder
 
 # Leaves one child in its process group with no environment, and one in a session of its own.
 SPAWNS = """
@@ -114,3 +118,28 @@ def test_the_users_variables_stay_out_and_every_folder_is_measured(workbench):
         assert seen["HOME"] == str(home_of(workbench, "looks"))
         assert trial["footprint"]["bytes"]["total"] == 1111
     assert ["building its environment" in run.stderr for run in runs] == [True, False]
+
+
+def test_on_windows_a_backslash_in_an_adapters_command_is_kept(monkeypatch):
+    monkeypatch.setattr(command_line, "IS_WINDOWS", True)
+    words, _ = command_line.anchor(rf'"{sys.executable}" --match=\d+ "Q:\my files\x" #1')
+    assert words == [sys.executable, r"--match=\d+", r"Q:\my files\x", "#1"]
+
+
+def test_on_windows_a_program_in_a_folder_needs_no_extension(tmp_path, monkeypatch):
+    (tmp_path / "agent").touch(0o755)  # As npm leaves a shell script beside each .cmd file.
+    (tmp_path / "agent.CMD").touch(0o755)
+    monkeypatch.setattr(command_line, "IS_WINDOWS", True)
+    monkeypatch.setenv("PATHEXT", ".EXE;.CMD")
+    assert command_line.find_program(str(tmp_path / "agent")) == str(tmp_path / "agent.CMD")
+
+
+def test_a_folder_goes_whole_and_what_it_links_to_is_untouched(tmp_path):
+    for name in ("trial/objects", "outside/inner"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "file").touch(0o444)
+        (tmp_path / name).chmod(0o555)
+    (tmp_path / "trial/link").symlink_to(tmp_path / "outside")
+    remove_folder(tmp_path / "trial")
+    assert [path.name for path in tmp_path.iterdir()] == ["outside"]
+    assert (tmp_path / "outside/inner").stat().st_mode & 0o777 == 0o555

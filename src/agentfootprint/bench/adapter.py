@@ -124,7 +124,7 @@ def _connection_variables(url: str) -> dict[str, str]:
     proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), url)
     proxies["no_proxy"] = "127.0.0.1,localhost"
     return {
-        **proxies,
+        **({} if os.name == "nt" else proxies),  # There, both spellings are one name.
         **{name.upper(): value for name, value in proxies.items()},
         **dict.fromkeys(("FOOTPRINT_BASE_URL", "OPENROUTER_API_BASE"), f"{url}/v1"),
         **dict.fromkeys(("OPENAI_API_KEY", "OPENROUTER_API_KEY"), PLACEHOLDER_KEY),

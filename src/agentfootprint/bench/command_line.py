@@ -9,16 +9,22 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from agentfootprint.core.errors import UsageError
+from agentfootprint.core.errors import Exit, UsageError
+from agentfootprint.sources.windows import IS_WINDOWS
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SCRIPT = re.compile(r"[^-\s]\S*\.(py|sh|js|mjs|ts|rb)")
+_CTRL_C_ON_WINDOWS = 0xC000013A
 
 
 def anchor(command_line: str) -> tuple[list[str], dict[str, str]]:
     """Its words, with paths made absolute, and the variables that it sets or needs."""
+    reader = shlex.shlex(command_line, posix=True)
+    reader.whitespace_split, reader.commenters = True, ""
+    if IS_WINDOWS:
+        reader.escape = ""  # There, a backslash is part of a path.
     try:
-        words = shlex.split(command_line.replace("\\", "/") if os.name == "nt" else command_line)
+        words = list(reader)
     except ValueError as error:
         raise UsageError(f"Cannot read the command {command_line!r}: {error}.") from None
     variables = {}
@@ -28,12 +34,12 @@ def anchor(command_line: str) -> tuple[list[str], dict[str, str]]:
     if not words:
         raise UsageError("The adapter's command is empty.")
 
-    program = shutil.which(_absolute(words[0]) if os.sep in words[0] else words[0])
+    program = find_program(os.path.expanduser(words[0]))  # noqa: PTH111 - a Path drops "./"
     if program is None:
         raise UsageError(
             f"Cannot run {words[0]}: there is no such program, or it is not executable."
         )
-    anchored = [str(Path(program).absolute())]  # Not resolved: a venv's Python is a link.
+    anchored = [os.path.abspath(program)]  # noqa: PTH100 - not resolved, as a venv's Python is a link
     for previous, word in pairwise(words):
         if previous == "-m":  # Python looks for a module in the working folder.
             variables.setdefault("PYTHONPATH", str(Path.cwd()))
@@ -48,11 +54,28 @@ def anchor(command_line: str) -> tuple[list[str], dict[str, str]]:
     return anchored, variables
 
 
+def find_program(name: str) -> str | None:
+    """As a shell would. On Windows, Python 3.11 adds no extension to a name with a folder."""
+    endings = os.environ.get("PATHEXT", ".EXE").split(";") if IS_WINDOWS and _is_path(name) else []
+    return next(filter(None, (shutil.which(name + ending) for ending in (*endings, ""))), None)
+
+
+def shell_code(code: int) -> int:
+    """A process's exit code, or 128 plus the signal that ended it."""
+    if code == _CTRL_C_ON_WINDOWS:
+        return Exit.INTERRUPTED.value
+    return code if code >= 0 else 128 - code
+
+
+def _is_path(word: str) -> bool:
+    return "/" in word or os.sep in word or word in (".", "..")
+
+
 def _absolute(word: str) -> str:
     """A bare folder name stays a word, as in `uv run` beside a folder called run."""
     with suppress(OSError, RuntimeError):  # Too long for a name, or no such user.
         path = Path(word).expanduser()
-        if path.is_file() or (path.is_dir() and ("/" in word or word in (".", ".."))):
+        if path.is_file() or (path.is_dir() and _is_path(word)):
             return os.path.normpath(path.absolute())
     return word
 

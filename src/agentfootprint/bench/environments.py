@@ -4,7 +4,6 @@ import hashlib
 import os
 import platform
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,6 +15,8 @@ import platformdirs
 from filelock import FileLock
 from uv import find_uv_bin
 
+from agentfootprint.bench.command_line import shell_code
+from agentfootprint.bench.folders import remove_folder
 from agentfootprint.core.errors import Exit, FootprintError
 from agentfootprint.frameworks.framework import Framework
 
@@ -82,7 +83,7 @@ def _load(description: Path) -> Environment | None:
 
 def _build(framework: Framework, requirements: str, folder: Path) -> Environment:
     if folder.exists():
-        shutil.rmtree(folder)
+        remove_folder(folder)
     folder.mkdir()
     log = folder / "build.log"
     (folder / "requirements.txt").write_text(requirements, encoding="utf-8")
@@ -125,6 +126,6 @@ def _uv(log: Path, *arguments: str) -> bool:
             stdout=output,
             stderr=output,
         )
-    if finished.returncode in (-signal.SIGINT, Exit.INTERRUPTED):
+    if shell_code(finished.returncode) == Exit.INTERRUPTED:
         raise KeyboardInterrupt  # Ctrl-C reaches uv but not this thread, which must not try again.
     return finished.returncode == 0

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from agentfootprint.bench.sandbox import Sandbox
 from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.sources.windows import is_folder, make_removable
 
 RESULTS_FILE, PAGE_FILE = "results.json", "report.html"
 
@@ -31,7 +32,7 @@ class TrialFolder:
 
     def clear(self) -> None:
         if self.path.exists():
-            _remove(self.path)
+            remove_folder(self.path)
 
     def renew(self) -> None:
         self.clear()
@@ -42,15 +43,18 @@ class TrialFolder:
         """All that is large. The result, the answers, the questions and the log stay."""
         for folder in (self.sandbox.root, self.corpus, self.archive):
             if folder.exists():
-                _remove(folder)
+                remove_folder(folder)
         self.requests.unlink(missing_ok=True)
 
 
-def _remove(folder: Path) -> None:
-    for parent, children, _ in os.walk(folder):  # An agent may leave read-only folders.
-        for child in (Path(parent, name) for name in children):
-            if not child.is_symlink():
-                child.chmod(0o700)
+def remove_folder(folder: Path) -> None:
+    """With whatever is read-only in it, and nothing that its links lead to."""
+    for parent, children, files in os.walk(folder):
+        children[:] = [name for name in children if is_folder(Path(parent, name).lstat())]
+        for name in children:
+            Path(parent, name).chmod(0o700)
+        for name in files:
+            make_removable(Path(parent, name))
     shutil.rmtree(folder)
 
 

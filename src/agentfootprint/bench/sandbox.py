@@ -7,8 +7,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,16 +20,26 @@ from agentfootprint.bench.isolation import Isolation, confine
 
 _MARK = "AGENTFOOTPRINT_SANDBOX"
 _ABORT_SECONDS = 10
-_INHERITED = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+_INHERITED = ["PATH", "LD_LIBRARY_PATH"]
+WINDOWS_FOLDERS: dict[str, str] = {}
+"""What stands for a home there. On other systems it is empty."""
+if sys.platform == "win32":
+    _INHERITED += ["SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "USERNAME"]
+    _INHERITED += ["PROGRAMDATA", "PROGRAMFILES", "PROCESSOR_ARCHITECTURE"]
+    # Windows works these out from USERPROFILE too, and needs to find them in their usual places.
+    # platformdirs asks Windows, unless it is overridden.
+    WINDOWS_FOLDERS = {
+        "USERPROFILE": "home",
+        **dict.fromkeys(("APPDATA", "WIN_PD_OVERRIDE_APPDATA"), "home/AppData/Roaming"),
+        **dict.fromkeys(("LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), "home/AppData/Local"),
+    }
 _FOLDERS = {
+    **WINDOWS_FOLDERS,
     "HOME": "home",
-    "USERPROFILE": "home",
     "XDG_CACHE_HOME": "home/.cache",
     "XDG_CONFIG_HOME": "home/.config",
     "XDG_DATA_HOME": "home/.local/share",
     "XDG_STATE_HOME": "home/.local/state",
-    "APPDATA": "home/.config",
-    "LOCALAPPDATA": "home/.local/share",
     "XDG_RUNTIME_DIR": "tmp",
     "TMPDIR": "tmp",
     "TEMP": "tmp",
@@ -43,6 +54,7 @@ _SETTINGS = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "PYTHON_DOTENV_DISABLED": "1",  # A .env file above the sandbox may hold the user's keys.
     "LANG": "C.UTF-8",
+    "PYTHONUTF8": "1",  # Windows ignores LANG.
 }
 
 
@@ -100,20 +112,78 @@ class Sandbox:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                creationflags=_CREATION_FLAGS,
             )
         try:
-            return process.wait(timeout)
+            with _family(process.pid):
+                try:
+                    return process.wait(timeout)
+                finally:
+                    if launch.abort and process.poll() is None:
+                        _abort(process, launch.abort)
         finally:
-            if launch.abort and process.poll() is None:
-                with suppress(subprocess.TimeoutExpired):
-                    subprocess.run(launch.abort, capture_output=True, timeout=_ABORT_SECONDS)
-                    process.wait(_ABORT_SECONDS)  # It removes the container as it ends.
-            if sys.platform != "win32":
-                with suppress(ProcessLookupError, PermissionError):  # The group is empty.
-                    os.killpg(process.pid, signal.SIGKILL)
             process.kill()
             process.wait()
             end_processes([self])
+
+
+def _abort(process: subprocess.Popen[bytes], command: Sequence[str]) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        subprocess.run(command, capture_output=True, timeout=_ABORT_SECONDS)
+        process.wait(_ABORT_SECONDS)  # It removes the container as it ends.
+
+
+if sys.platform == "win32":
+    import ctypes
+    from ctypes.wintypes import DWORD, HANDLE
+
+    _CREATION_FLAGS = 0x4  # Suspended, so that it starts nothing before it is in its job.
+    _ACCOUNTING, _LIMITS, _KILL_ON_CLOSE, _MAY_ASSIGN = 1, 9, 0x2000, 0x101
+    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
+
+    def _checked(result: int | None) -> int:
+        if not result:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return result
+
+    @contextmanager
+    def _family(pid: int) -> Iterator[None]:
+        """A job object stands in for a process group. Windows ends it even if we are killed."""
+        job = HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
+        try:
+            limits = (DWORD * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, on 64 bits.
+            limits[4] = _KILL_ON_CLOSE
+            _checked(_kernel.SetInformationJobObject(job, _LIMITS, limits, ctypes.sizeof(limits)))
+            process = HANDLE(_checked(_kernel.OpenProcess(_MAY_ASSIGN, False, pid)))
+            try:
+                _checked(_kernel.AssignProcessToJobObject(job, process))
+            finally:
+                _kernel.CloseHandle(process)
+            psutil.Process(pid).resume()
+            yield
+        finally:
+            _kernel.TerminateJobObject(job, 1)
+            deadline = time.monotonic() + _ABORT_SECONDS
+            while _running_in(job) and time.monotonic() < deadline:  # They still hold their files.
+                time.sleep(0.01)
+            _kernel.CloseHandle(job)
+
+    def _running_in(job: HANDLE) -> int:
+        counts = (DWORD * 12)()  # JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+        _kernel.QueryInformationJobObject(job, _ACCOUNTING, counts, ctypes.sizeof(counts), None)
+        return int(counts[10])
+
+else:
+    _CREATION_FLAGS = 0
+
+    @contextmanager
+    def _family(pid: int) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            with suppress(ProcessLookupError, PermissionError):  # The group is empty.
+                os.killpg(pid, signal.SIGKILL)
 
 
 def end_processes(sandboxes: Sequence[Sandbox]) -> None:
@@ -127,6 +197,6 @@ def end_processes(sandboxes: Sequence[Sandbox]) -> None:
 
 
 def _is_marked(process: psutil.Process, marks: set[str], since: float) -> bool:
-    with suppress(psutil.Error):  # It has ended, or is another user's.
+    with suppress(psutil.Error, OSError):  # It has ended, or is another user's or the system's.
         return process.create_time() >= since and process.environ().get(_MARK) in marks
     return False

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
+from agentfootprint.bench.command_line import find_program, shell_code
 from agentfootprint.core.errors import FootprintError
 
-_SIGNALS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
-_FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+_SIGNALS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGBREAK")
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _STDERR = 2
 
 
@@ -20,6 +21,8 @@ def run_in_foreground(
     """Its exit code, or 128 plus the signal that ended it. We outlive it, to measure."""
     process: subprocess.Popen[bytes] | None = None
     early: list[int] = []
+    if sys.platform == "win32":  # It would find no .cmd file, and our own Python before PATH's.
+        command = [find_program(command[0]) or command[0], *command[1:]]
 
     def pass_on(number: int, _: object) -> None:
         if process is None:
@@ -36,10 +39,9 @@ def run_in_foreground(
             process = subprocess.Popen(command, env=variables, stdout=stdout, close_fds=False)
         except OSError as error:
             raise FootprintError(f"Cannot run {command[0]}: {error.strerror}.") from None
-        for number in early:
-            process.send_signal(number)
-        code = process.wait()
-    return code if code >= 0 else 128 - code
+        for number in early:  # Windows can send no other.
+            process.send_signal(signal.SIGTERM if sys.platform == "win32" else number)
+        return shell_code(process.wait())
 
 
 def _at_the_keyboard() -> bool:

@@ -1,7 +1,6 @@
 """One command: take the baseline, run it, and measure what is new or changed."""
 
 import os
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from msgspec.structs import asdict, replace
 from agentfootprint.bench.command.foreground import run_in_foreground
 from agentfootprint.bench.command.results import RunResult
 from agentfootprint.bench.command.surroundings import Surroundings, Watched
+from agentfootprint.bench.command_line import find_program
 from agentfootprint.bench.model.credentials import PLACEHOLDER_KEY, without_key
 from agentfootprint.bench.model.endpoint import Endpoint, serve
 from agentfootprint.bench.model.proxy import ProxyModel, Upstream
@@ -95,7 +95,7 @@ def _check(plan: RunPlan) -> None:
     """Before the command runs, since it may be costly to run again."""
     if not plan.command:
         raise UsageError("Name a command: agentfootprint run -- COMMAND…")
-    if shutil.which(plan.command[0]) is None:
+    if find_program(plan.command[0]) is None:
         raise FootprintError(f"Cannot run {plan.command[0]}: not found, or not executable.")
     if plan.inputs is not None:
         Folder(plan.inputs)

@@ -8,10 +8,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentfootprint.bench.sandbox import WINDOWS_FOLDERS
 from agentfootprint.frameworks.locations import candidate_locations, known_stores
 from agentfootprint.frameworks.recognise import profiles
 
 _UNDER_HOME = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_HOME_FOLDERS = {"HOME": "home", **WINDOWS_FOLDERS}
 
 
 class Watched(Struct, frozen=True):
@@ -32,15 +34,13 @@ class Surroundings:
         self._tmp.mkdir()
         self.variables = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._tmp))
         if self._fresh_home:
-            self._fresh_home.mkdir()
             # These would lead an agent back to the real home.
             overrides = (place.override for p in profiles().values() for place in p.locations)
             for name in (*_UNDER_HOME, *filter(None, overrides)):
                 self.variables.pop(name, None)
-            homes = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
-            self.variables |= dict.fromkeys(
-                homes if os.name == "nt" else homes[:1], str(self._fresh_home)
-            )
+            for name, folder in _HOME_FOLDERS.items():
+                (scratch / folder).mkdir(parents=True, exist_ok=True)
+                self.variables[name] = str(scratch / folder)
 
     def roots(self) -> list[Path]:
         """What exists now. Asked again afterwards, it finds the stores that the command made."""
@@ -68,6 +68,7 @@ class Surroundings:
 
     def remove_unused(self) -> None:
         """Only our own folders go, and only if the command left nothing in them."""
-        for folder in filter(None, (self._tmp, self._fresh_home, self._scratch)):
+        made = map(Path, ("tmp", *_HOME_FOLDERS.values()))
+        for folder in sorted({f for path in made for f in (path, *path.parents)}, reverse=True):
             with suppress(OSError):
-                folder.rmdir()
+                (self._scratch / folder).rmdir()
