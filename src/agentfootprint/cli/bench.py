@@ -50,13 +50,15 @@ def bench(
     ----------
     suite
         file-qa (the default), long-horizon, write, edit, data, explore, fixed-trace, shared-store,
-        resume, or all. Repeat for several.
+        resume, or all. Repeat the flag, or use commas, for several.
     task_dir
-        Your own task, as corpus/ and questions.json, or a folder of them. Repeat for several.
+        Your own task, as corpus/ and questions.json, or a folder of them. Repeat the flag for
+        several.
     framework
-        A framework, or FRAMEWORK:VARIANT. Repeat for several. By default, all that have the pins.
+        A framework, or FRAMEWORK:VARIANT. Repeat the flag, or use commas, for several. By default,
+        all that have the pins.
     adapter
-        The command of your own agent, in the paper's adapter protocol. Repeat for several.
+        The command of your own agent, in the paper's adapter protocol. Repeat the flag for several.
     tasks
         How many tasks to generate for each suite.
     horizons
@@ -92,7 +94,7 @@ def bench(
     timeout
         The seconds that a trial's set-up, and then each run, may take.
     jobs
-        How many trials run at once. By default, one for each core, or a cluster's thread.
+        How many trials run at once. By default, one for each core, or each thread of a cluster.
     scheduler
         Run the trials on the Dask cluster at this address.
     html
