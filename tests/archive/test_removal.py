@@ -141,6 +141,7 @@ def test_files_that_others_leave_in_a_repository_neither_block_nor_go(tmp_path):
         ("add store store/a", "inside the repository"),
         ("add . ../elsewhere", "does not exist"),
         ("add repo store --older-than 3m", "not a duration"),
+        ("add repo store --older-than 99999999y", "limit of 1000 years"),
         ("list repo", "no archive"),
         ("add repo", "at least one path"),
         ("add repo /", "no name to be restored under"),

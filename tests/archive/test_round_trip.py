@@ -121,6 +121,13 @@ def test_a_database_being_written_is_a_consistent_logical_copy(tmp_path, journal
         assert a == z
 
 
+def test_a_scan_of_an_archive_says_how_to_see_inside(tmp_path, capsys):
+    Archive(tmp_path / "repo").add(make_store(tmp_path / "store", a=b"a"))
+    for name, is_told in (("repo", True), ("store", False)):
+        assert run(["scan", str(tmp_path / name)]) == 0
+        assert ("--snapshot" in capsys.readouterr().err) == is_told
+
+
 @pytest.mark.parametrize(
     "name", ["current/langgraph-killed-5", "current/agno-25", "file-qa/autogen"]
 )

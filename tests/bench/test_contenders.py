@@ -39,7 +39,7 @@ def test_a_variant_keeps_the_frameworks_telemetry_switches():
     ("name", "pins", "message"),
     [
         ("langraph", "paper", "Choose from: .*langgraph"),
-        ("langgraph:detla", "paper", "Choose from: langgraph, langgraph:delta"),
+        ("langgraph:detla", "paper", "Choose from: langgraph, .*langgraph:delta"),
         ("langgraph:", "paper", "no variant called ''"),
         ("crewai:off", "paper", r"Choose from: crewai\.$"),
         ("langgraph:delta", "newest", "Choose from: current, paper"),
