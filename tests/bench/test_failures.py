@@ -122,7 +122,8 @@ def test_with_no_environment_at_all_nothing_could_run(workbench):
         ("--model=some", "both --model and --base-url"),
         ("--task-dir=absent", "absent does not exist"),
         ("--tasks=0", "--tasks"),
-        ("--timeout=-1", "--timeout"),
+        ("--timeout=0s", "--timeout"),
+        ("--timeout=-1", "'-1' is not a duration"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_work(workbench, argument, message):

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from agentfootprint.core.errors import Exit, UsageError
+from agentfootprint.core.units import parse_duration
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
 
@@ -34,7 +35,7 @@ def bench(
     compact: bool = False,
     drop_stores: bool = False,
     rerun: bool = False,
-    timeout: Annotated[float, _POSITIVE] = 600,
+    timeout: str = "10min",
     jobs: Annotated[int | None, _POSITIVE] = None,
     scheduler: str | None = None,
     html: Path | None = None,
@@ -92,7 +93,7 @@ def bench(
     rerun
         Run every trial again, even if its result is already there.
     timeout
-        The seconds that a trial's set-up, and then each run, may take.
+        How long a trial's set-up, and then each run, may take. A bare number is seconds.
     jobs
         How many trials run at once. By default, one for each core, or each thread of a cluster.
     scheduler
@@ -126,7 +127,7 @@ def bench(
         conditions=Conditions(
             out=out.resolve(),
             seed=seed,
-            timeout=timeout,
+            timeout=_read_timeout(timeout),
             upstream=None if base_url is None else Upstream(model, base_url, key_variable),
             isolation=sandbox,
             postgres=postgres,
@@ -171,6 +172,12 @@ def _read_horizons(text: str) -> list[int]:
     if not all(word.isdecimal() and int(word) > 0 for word in words):
         raise UsageError(f"--horizons takes numbers of rounds, as in 25,50,100, not {text!r}.")
     return list(map(int, words))
+
+
+def _read_timeout(text: str) -> float:
+    if seconds := parse_duration(text, bare_unit="s").total_seconds():
+        return seconds
+    raise UsageError("--timeout must be more than zero.")
 
 
 def _read_prices(*given: float | None) -> list[float]:

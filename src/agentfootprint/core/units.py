@@ -53,9 +53,10 @@ def parse_bytes(text: str | int) -> int:
     return round(_parse(text, _SIZES, "a size, such as 500kB, 5MB or 2GiB"))
 
 
-def parse_duration(text: str) -> timedelta:
-    """30d, 12h, 10min or 2 weeks."""
-    seconds = _parse(text, _SECONDS, "a duration, such as 90s, 10min, 12h or 30d")
+def parse_duration(text: str, bare_unit: str | None = None) -> timedelta:
+    """30d, 12h, 10min or 2 weeks. A number alone is refused, unless `bare_unit` gives its unit."""
+    units = _SECONDS | {"": _SECONDS[bare_unit]} if bare_unit else _SECONDS
+    seconds = _parse(text, units, "a duration, such as 90s, 10min, 12h or 30d")
     if seconds > _MOST_YEARS * _SECONDS["y"]:
         raise UsageError(f"{text!r} is longer than the limit of {_MOST_YEARS} years.")
     return timedelta(seconds=seconds)
