@@ -12,6 +12,8 @@ from agentfootprint.bench.contenders import default_contenders, find_contender
 from agentfootprint.bench.results import TrialResult
 from agentfootprint.bench.summary import find_spreads, summarise
 
+pytestmark = pytest.mark.current_pins
+
 FRAMEWORKS = default_contenders("current")
 VARIANTS = [
     f"{name}:{variant}"
