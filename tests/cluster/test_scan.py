@@ -3,6 +3,8 @@
 import json
 import shutil
 import socket
+import subprocess
+import sys
 
 import psutil
 import psycopg
@@ -49,6 +51,20 @@ def test_the_command(pair, fleet, stores, capsys):
 def test_a_workers_error_keeps_its_exit_code(pair, capsys):
     assert run(["scan", "s3://bucket/absent", "--scheduler", pair]) == 2
     assert "On the worker" in capsys.readouterr().err
+
+
+LEAVES_EARLY = """
+import sys
+from agentfootprint.core.cluster import open_cluster
+for _ in range(10):
+    with open_cluster(sys.argv[1]) as cluster:
+        [cluster.submit(bytes, 100_000) for _ in range(12)][0].result()
+"""
+
+
+def test_leaving_with_results_on_their_way_prints_nothing(pair):
+    done = subprocess.run([sys.executable, "-c", LEAVES_EARLY, pair], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def when_a_third_is_read(action):

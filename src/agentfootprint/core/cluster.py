@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, InvalidStateError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any, ParamSpec, TypeVar
@@ -25,6 +25,7 @@ RETURN_SECONDS = 120
 
 _RETRIES = 2
 _POLL_SECONDS = 1
+_LOGGERS = ("distributed", "distributed.client", "tornado.application")  # Each has its own level.
 
 
 @contextmanager
@@ -35,18 +36,23 @@ def open_cluster(address: str) -> Iterator["Cluster"]:
 
     if not address.strip():
         raise UsageError("--scheduler needs an address, as in tcp://HOST:8786.")
-    log = logging.getLogger("distributed")  # It prints tracebacks of what is reported here.
-    level = log.level
-    log.setLevel(logging.CRITICAL)
-    try:
+    with _silenced():
         with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop, as notebooks do.
             thread.submit(asyncio.run, _knock(address)).result()
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         roomy = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
         with client, dask.config.set(roomy), Cluster(address, client) as cluster:
             yield cluster
-    finally:
-        log.setLevel(level)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Dask logs tracebacks of what is reported here, and of results that are no longer wanted."""
+    with ExitStack() as stack:
+        for log in map(logging.getLogger, _LOGGERS):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+        yield
 
 
 async def _knock(address: str) -> None:
