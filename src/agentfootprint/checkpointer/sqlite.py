@@ -69,7 +69,7 @@ class SqliteDatabase(Database):
 
     def _connect(self) -> Sql:
         connection = sqlite3.connect(
-            self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            self._path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
