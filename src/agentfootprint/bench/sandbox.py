@@ -4,12 +4,10 @@ It keeps a well-meaning framework's files and traffic apart. It is no defence ag
 """
 
 import os
-import signal
 import subprocess
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +15,7 @@ import psutil
 
 from agentfootprint.bench.confinement import Confinement
 from agentfootprint.bench.isolation import Isolation, confine
+from agentfootprint.bench.process_family import CREATION_FLAGS, process_family
 
 _MARK = "AGENTFOOTPRINT_SANDBOX"
 _ABORT_SECONDS = 10
@@ -112,10 +111,10 @@ class Sandbox:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
-                creationflags=_CREATION_FLAGS,
+                creationflags=CREATION_FLAGS,
             )
         try:
-            with _family(process.pid):
+            with process_family(process.pid):
                 try:
                     return process.wait(timeout)
                 finally:
@@ -131,59 +130,6 @@ def _abort(process: subprocess.Popen[bytes], command: Sequence[str]) -> None:
     with suppress(subprocess.TimeoutExpired):
         subprocess.run(command, capture_output=True, timeout=_ABORT_SECONDS)
         process.wait(_ABORT_SECONDS)  # It removes the container as it ends.
-
-
-if sys.platform == "win32":
-    import ctypes
-    from ctypes.wintypes import DWORD, HANDLE
-
-    _CREATION_FLAGS = 0x4  # Suspended, so that it starts nothing before it is in its job.
-    _ACCOUNTING, _LIMITS, _KILL_ON_CLOSE, _MAY_ASSIGN = 1, 9, 0x2000, 0x101
-    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
-    _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
-
-    def _checked(result: int | None) -> int:
-        if not result:
-            raise ctypes.WinError(ctypes.get_last_error())
-        return result
-
-    @contextmanager
-    def _family(pid: int) -> Iterator[None]:
-        """A job object stands in for a process group. Windows ends it even if we are killed."""
-        job = HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
-        try:
-            limits = (DWORD * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, on 64 bits.
-            limits[4] = _KILL_ON_CLOSE
-            _checked(_kernel.SetInformationJobObject(job, _LIMITS, limits, ctypes.sizeof(limits)))
-            process = HANDLE(_checked(_kernel.OpenProcess(_MAY_ASSIGN, False, pid)))
-            try:
-                _checked(_kernel.AssignProcessToJobObject(job, process))
-            finally:
-                _kernel.CloseHandle(process)
-            psutil.Process(pid).resume()
-            yield
-        finally:
-            _kernel.TerminateJobObject(job, 1)
-            deadline = time.monotonic() + _ABORT_SECONDS
-            while _running_in(job) and time.monotonic() < deadline:  # They still hold their files.
-                time.sleep(0.01)
-            _kernel.CloseHandle(job)
-
-    def _running_in(job: HANDLE) -> int:
-        counts = (DWORD * 12)()  # JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
-        _kernel.QueryInformationJobObject(job, _ACCOUNTING, counts, ctypes.sizeof(counts), None)
-        return int(counts[10])
-
-else:
-    _CREATION_FLAGS = 0
-
-    @contextmanager
-    def _family(pid: int) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            with suppress(ProcessLookupError, PermissionError):  # The group is empty.
-                os.killpg(pid, signal.SIGKILL)
 
 
 def end_processes(sandboxes: Sequence[Sandbox]) -> None:
