@@ -63,7 +63,8 @@ for _ in range(10):
 
 
 def test_leaving_with_results_on_their_way_prints_nothing(pair):
-    done = subprocess.run([sys.executable, "-c", LEAVES_EARLY, pair], capture_output=True)
+    command = [sys.executable, "-c", LEAVES_EARLY, pair]
+    done = subprocess.run(command, capture_output=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, b"")
 
 

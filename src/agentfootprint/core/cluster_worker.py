@@ -19,7 +19,7 @@ from importlib.metadata import version
 from distributed import Reschedule, Status, get_worker
 
 from agentfootprint.core.errors import FootprintError
-from agentfootprint.core.executors import process_pool
+from agentfootprint.core.executors import ProcessPool
 
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 0.2
@@ -46,7 +46,7 @@ class _Process:
         # be orphaned. Ours end with their parent.
         multiprocessing.current_process().daemon = False
         self.ended = threading.Event()
-        self._worker, self._pool = get_worker(), process_pool(1, _IDLE_SECONDS)
+        self._worker, self._pool = get_worker(), ProcessPool(1, _IDLE_SECONDS)
         self._in_use = threading.RLock()
         threading.Thread(target=self._end_with_worker, daemon=True).start()
 
@@ -68,7 +68,7 @@ class _Process:
         )
 
     def _run_while(self, is_wanted: Callable[[], bool], call: bytes) -> bytes | None:
-        process_id = self._pool.submit(_prepare).result()
+        process_id = self._pool.submit(os.getpid).result()
         outcome: Future[bytes] = self._pool.submit(_attempt, call)
         while is_wanted():
             if wait([outcome], _POLL_SECONDS).done:
@@ -89,22 +89,7 @@ class _Process:
     def _end(self) -> None:
         with self._in_use:
             self.ended.set()
-            self._pool.shutdown(kill_workers=True)
-
-
-def _prepare() -> int:
-    """The process's id. After Ctrl-C, the worker's own signal must not cut clearing up short."""
-
-    def on_signals(handler: Callable[..., None]) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, handler)
-
-    def interrupt_once(*_: object) -> None:
-        on_signals(lambda *_: None)
-        raise KeyboardInterrupt
-
-    on_signals(interrupt_once)
-    return os.getpid()
+            self._pool.kill()
 
 
 def _attempt(call: bytes) -> bytes:

@@ -4,14 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from agentfootprint.core.errors import FootprintError
+from agentfootprint.core.interrupts import confine_interrupts, interruptible
 from agentfootprint.core.orphans import end_with_parent
-
-if TYPE_CHECKING:
-    from loky import ProcessPoolExecutor
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,18 +40,32 @@ def core_count() -> int:
     return int(loky.cpu_count())
 
 
-def process_pool(jobs: int, idle_seconds: float | None = None) -> "ProcessPoolExecutor":
+class ProcessPool(Executor):
     """Fresh interpreters, which inherit no SQLite locks and do not re-run the caller's script."""
-    from loky import ProcessPoolExecutor
 
-    return ProcessPoolExecutor(
-        jobs, timeout=idle_seconds, initializer=end_with_parent, env=_WORKER_VARIABLES
-    )
+    def __init__(self, jobs: int, idle_seconds: float | None = None) -> None:
+        from loky import ProcessPoolExecutor
+
+        self._pool = ProcessPoolExecutor(
+            jobs, timeout=idle_seconds, initializer=_start_worker, env=_WORKER_VARIABLES
+        )
+
+    def submit(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        future: Future[R] = self._pool.submit(interruptible, partial(fn, *args, **kwargs))
+        return future
+
+    def kill(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+
+def _start_worker() -> None:
+    confine_interrupts()
+    end_with_parent()
 
 
 @contextmanager
 def local_processes(jobs: int) -> Iterator[Executor]:
-    executor = process_pool(jobs)
+    executor = ProcessPool(jobs)
     try:
         yield executor
     except BrokenExecutor as error:
@@ -60,7 +73,7 @@ def local_processes(jobs: int) -> Iterator[Executor]:
             "A worker process was killed, most often for want of memory. Try fewer --jobs."
         ) from error
     finally:
-        executor.shutdown(kill_workers=True)
+        executor.kill()
 
 
 def map_as_finished(

@@ -14,7 +14,6 @@ _CLEARING_SECONDS = 5
 
 
 def end_with_parent() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_watch, args=[os.getppid()], daemon=True).start()
 
 

@@ -1,0 +1,38 @@
+"""In a worker process, a signal stops calls and nothing else.
+
+One that cut into the sending of a result would leave half a message, whose rest the pool would
+await for ever.
+"""
+
+import signal
+from collections.abc import Callable
+from typing import TypeVar
+
+R = TypeVar("R")
+
+_is_in_call = _is_interrupted = False
+
+
+def confine_interrupts() -> None:
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # As it is in a background job.
+        signal.signal(signal.SIGINT, _interrupt)
+
+
+def interruptible(call: Callable[[], R]) -> R:
+    global _is_in_call
+    try:
+        _is_in_call = True
+        if _is_interrupted:
+            raise KeyboardInterrupt
+        return call()
+    finally:
+        _is_in_call = False
+
+
+def _interrupt(*_: object) -> None:
+    global _is_interrupted
+    is_first = not _is_interrupted  # A second must not cut clearing up short.
+    _is_interrupted = True
+    if is_first and _is_in_call:
+        raise KeyboardInterrupt
