@@ -20,10 +20,10 @@ from distributed import Reschedule, Status, get_worker
 
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.executors import ProcessPool
+from agentfootprint.core.interrupts import CLEARING_SECONDS
 
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 0.2
-_CLEARING_SECONDS = 5
 
 _thread = threading.local()
 
@@ -75,7 +75,7 @@ class _Process:
                 return outcome.result()
         with suppress(OSError):  # It has ended already.
             os.kill(process_id, signal.SIGTERM)
-        wait([outcome], _CLEARING_SECONDS)
+        wait([outcome], CLEARING_SECONDS)
         return None
 
     def _worker_is_closing(self) -> bool:

@@ -10,6 +10,9 @@ from typing import TypeVar
 
 R = TypeVar("R")
 
+CLEARING_SECONDS = 5
+"""How long an interrupted call has to clear up before its process is ended."""
+
 _is_in_call = _is_interrupted = False
 
 

@@ -8,9 +8,9 @@ import time
 from contextlib import suppress
 
 from agentfootprint.core.errors import Exit
+from agentfootprint.core.interrupts import CLEARING_SECONDS
 
 _POLL_SECONDS = 0.5
-_CLEARING_SECONDS = 5
 
 
 def end_with_parent() -> None:
@@ -26,5 +26,5 @@ def _watch(parent_id: int) -> None:
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_POLL_SECONDS)
     _thread.interrupt_main(signal.SIGTERM)  # As Ctrl-C would, so that a trial ends its agent.
-    time.sleep(_CLEARING_SECONDS)
+    time.sleep(CLEARING_SECONDS)
     os._exit(Exit.INTERRUPTED)
