@@ -83,6 +83,17 @@ def test_what_is_not_comparable_is_refused_with_the_reason(save, report, change,
     assert reason in report(first, second, code=2)
 
 
+def test_a_task_of_your_own_is_matched_by_its_contents_where_they_are_recorded(save, report):
+    def own(source, framework, task_hash):
+        return save(source, trial(framework, suite="task-dir", provenance={"task_hash": task_hash}))
+
+    first = own("a", "langgraph", "11")
+    assert "Warning" not in report(first, own("same", "openai-agents", "11"))
+    assert "matched by their names" in report(first, own("older", "openai-agents", None))
+    refusal = report(first, own("edited", "openai-agents", "22"), code=2)
+    assert "The contents of task-00 differ: a has the hash 11; edited has the hash 22." in refusal
+
+
 def test_another_platform_is_a_warning(save, report):
     paths = save("a", trial("langgraph")), save("b", trial("openai-agents", platform="macOS"))
     assert "**Warning:** The platforms differ" in report(*paths)

@@ -23,13 +23,14 @@ _ADAPTER_FLAG = "--adapter"
 _PRIVATE_NAME = re.compile(r"key|auth|pass|secret|token|cookie|header", re.IGNORECASE)
 
 
-def provenance_now(command: Sequence[str] | None, adapter_hash: str) -> Provenance:
+def provenance_now(command: Sequence[str] | None, adapter_hash: str, task_hash: str) -> Provenance:
     """The provenance of a trial that starts now."""
     return Provenance(
         command=None if command is None else publishable(command),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         commit=our_commit(),
         adapter_hash=adapter_hash,
+        task_hash=task_hash,
     )
 
 

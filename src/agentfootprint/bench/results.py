@@ -41,6 +41,8 @@ class Provenance(msgspec.Struct, frozen=True):
     """AgentFootprint's own, with `-dirty` if its files had been edited."""
     adapter_hash: str | None = None
     """A digest of the driver's or adapter's name, code, command, variables and pins."""
+    task_hash: str | None = None
+    """A digest of the task's files, questions and answers."""
 
 
 class TrialResult(msgspec.Struct, kw_only=True):

@@ -150,7 +150,11 @@ class TrialSpec:
             horizon=self.task.horizon,
             repeat=self.repeat,
             recipe=self.recipe,
-            provenance=provenance_now(self.conditions.command, self.setup.digest),
+            provenance=provenance_now(
+                self.conditions.command,
+                self.setup.digest,
+                _digest(sorted(self.task.corpus.items()), self.task.questions),
+            ),
             questions=len(self.task.questions),
             log=str(self.folder.log),
         )

@@ -10,6 +10,8 @@ Benchmarks = Mapping[str, BenchResult]
 """By the path that the user gave."""
 _TrialsBySource = Mapping[str, list[TrialResult]]
 
+_HASH_DIGITS = 12
+
 
 def obstacles(benchmarks: Benchmarks) -> Iterator[str]:
     """A sentence for each difference that would make a ranking wrong."""
@@ -38,10 +40,12 @@ def cautions(benchmarks: Benchmarks) -> Iterator[str]:
     yield from _trials_difference("The sandboxes", trials, lambda trial: trial.sandbox)
     if len({result.prices for result in benchmarks.values()}) > 1:
         yield "The prices differ, so no cost is shown."
-    if len(_by_case(benchmarks).get(OWN_TASKS, ())) > 1:
+    own_tasks = _by_case(benchmarks).get(OWN_TASKS, {})
+    hashes = [trial.provenance.task_hash for own in own_tasks.values() for trial in own]
+    if len(own_tasks) > 1 and None in hashes:
         yield (
             "Your own tasks were matched by their names, their files' names and their numbers of "
-            "questions. Results do not record whether the files' contents were the same."
+            "questions. An older release's results do not record the files' contents."
         )
 
 
@@ -60,6 +64,13 @@ def _task_differences(trials: _TrialsBySource) -> Iterator[str]:
             if trial.footprint and trial.footprint.echo.files
         }
         yield from _difference(f"The files of {task}", inputs)
+        hashes = {
+            source: f"the hash {digest[:_HASH_DIGITS]}"
+            for source, repeats in own.items()
+            for trial in repeats
+            if (digest := trial.provenance.task_hash)
+        }
+        yield from _difference(f"The contents of {task}", hashes)
 
 
 def _by_case(benchmarks: Benchmarks) -> dict[str, dict[str, list[TrialResult]]]:
