@@ -7,32 +7,35 @@ from agentfootprint.bench.spec import TrialSpec
 
 
 class _Seconds(NamedTuple):
-    """What a framework's trials are guessed to take on one core. These are not measurements."""
+    """What a framework's trials took in a whole run, two at once on two AMD EPYC cores."""
 
     each_process: float
     """To start the agent and ask it a few questions."""
     longest_horizon: float
     """What 200 rounds add to that."""
+    exponent: int = 2
+    """How that grows with the rounds: as their square, where resending the history is the cost."""
 
 
 _LONGEST_HORIZON = 200
+_MEASURING_SECONDS = 2
 _SECONDS = {
-    "langgraph": _Seconds(5, 150),
-    "autogen": _Seconds(5, 120),
-    "infiagent": _Seconds(20, 300),
-    "agno": _Seconds(5, 90),
-    "llamaindex": _Seconds(9, 1600),
-    "openai-agents": _Seconds(4, 60),
-    "crewai": _Seconds(12, 90),
-    "smolagents": _Seconds(6, 60),
+    "langgraph": _Seconds(3.5, 121),
+    "autogen": _Seconds(2.2, 45),
+    "infiagent": _Seconds(8.6, 95),
+    "agno": _Seconds(3, 35),
+    "llamaindex": _Seconds(10.7, 442, exponent=1),
+    "openai-agents": _Seconds(3.1, 49),
+    "crewai": _Seconds(5, 6),
+    "smolagents": _Seconds(5, 0),  # It stores nothing, so it has no long trials.
 }
 
 
 def trial_seconds(spec: TrialSpec) -> float:
     seconds = _SECONDS[spec.setup.name.partition(":")[0]]
-    # Each round sends the whole history again, so the time grows as the square of the rounds.
-    share = ((spec.task.horizon or 0) / _LONGEST_HORIZON) ** 2
-    return seconds.each_process * len(spec.task.invocations) + seconds.longest_horizon * share
+    share: float = ((spec.task.horizon or 0) / _LONGEST_HORIZON) ** seconds.exponent
+    running = seconds.each_process * len(spec.task.invocations) + seconds.longest_horizon * share
+    return running + _MEASURING_SECONDS
 
 
 def run_seconds(specs: Sequence[TrialSpec], jobs: int) -> float:
