@@ -1,6 +1,7 @@
 """All that the scripted model knows of a task: its questions, their answers, and its files."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -44,3 +45,9 @@ class AnswerKey:
 
     questions: tuple[KnownQuestion, ...]
     file_names: tuple[str, ...]
+    contents: Mapping[str, bytes] = field(default_factory=dict)
+    """Each file's bytes, by which the model can tell that an agent showed it only a part."""
+    workspace: str | None = None
+    """The files' folder as the agent sees it, for tools that want absolute paths."""
+    summary_requests: tuple[str, ...] = ()
+    """A few words from each request by which the agent asks for a summary, to compact with."""

@@ -11,6 +11,7 @@ class OfferedTool:
     name: str
     parameters: dict[str, Any]
     """The JSON Schema of its arguments."""
+    description: str = ""
 
 
 @dataclass(frozen=True)

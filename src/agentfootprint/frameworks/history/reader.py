@@ -1,6 +1,6 @@
 """What a history reader is given, and where it puts what it finds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from msgspec import Struct
@@ -9,6 +9,10 @@ from agentfootprint.frameworks.history.messages import Conversation, Message
 from agentfootprint.frameworks.history.shapes import extend
 
 _BRANCHES_COMPARED = 16
+
+
+class UnknownRecordError(ValueError):
+    """A record, or a part of one, is of a kind that its reader does not know. Give the kind."""
 
 
 class Entry(Struct, frozen=True):
@@ -25,13 +29,18 @@ class Reader:
     A profile's reader gets each of its tool's records in turn, and then `finish`.
 
     A record that makes `read` raise a LookupError, TypeError, AttributeError or ValueError is
-    reported as not understood.
+    reported as not understood. Raise `UnknownRecordError` for one of a kind that is new.
     """
 
     def __init__(self, tool: str) -> None:
         self._tool = tool
         self._growing: dict[tuple[str, str], Conversation] = {}
         self._saved: dict[tuple[str, str], list[Conversation]] = defaultdict(list)
+        self._added: list[Conversation] = []
+        self.unknown: Counter[tuple[str, str]] = Counter()
+        """How many records of each unknown kind were passed over, by source and kind."""
+        self.warnings: list[tuple[str, str]] = []
+        """Each is a source, and a sentence on what its conversations lack."""
 
     def read(self, entry: Entry) -> None:
         """Take in one record, by calling `append` or `snapshot` or by keeping it for `finish`."""
@@ -65,10 +74,22 @@ class Reader:
                 return
         branches.append(new)
 
+    def add(self, conversation: Conversation) -> None:
+        """Take in a conversation that the reader has put together itself."""
+        self._added.append(conversation)
+
+    def pass_over(self, source: str, kind: object) -> None:
+        """Count a record of an unknown kind, where raising would lose what is known beside it."""
+        self.unknown[source, str(kind)] += 1
+
+    def warn(self, source: str, sentence: str) -> None:
+        """Tell the user what a source's conversations lack, such as a fork's missing parent."""
+        self.warnings.append((source, sentence))
+
     def conversations(self) -> list[Conversation]:
         """Every conversation that was found."""
         saved = (conversation for branches in self._saved.values() for conversation in branches)
-        return [found for found in (*self._growing.values(), *saved) if found.turns]
+        return [found for found in (*self._growing.values(), *saved, *self._added) if found.turns]
 
 
 class ObjectReader(Reader):

@@ -12,7 +12,7 @@ from agentfootprint.core.executors.workers import Workers
 from agentfootprint.core.units import plural
 from agentfootprint.frameworks.history.general import GeneralReader
 from agentfootprint.frameworks.history.messages import Conversation
-from agentfootprint.frameworks.history.reader import Reader
+from agentfootprint.frameworks.history.reader import Reader, UnknownRecordError
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.conversations.entries import EntrySource
 from agentfootprint.measure.credentials.patterns import mask_credentials_in
@@ -95,6 +95,8 @@ def gather_conversations(
         for reader, entry in source.entries(most_batches):
             try:
                 reader.read(entry)
+            except UnknownRecordError as error:
+                reader.pass_over(store.name, error)
             except RecursionError:
                 problems.add_gap(store.name, limits.too_deep(0))
             except _NOT_UNDERSTOOD as error:
@@ -106,6 +108,7 @@ def gather_conversations(
         except _NOT_UNDERSTOOD as error:
             problems.add_error(tool, error)
         conversations += reader.conversations()
+        problems.add_those_of(reader)
     return History(
         conversations=conversations,
         steps=len(list(_replies(conversations))),
@@ -120,6 +123,7 @@ class _Problems:
     def __init__(self) -> None:
         self.all_was_read = True
         self._counts: Counter[tuple[str, str]] = Counter()
+        self._sentences: list[tuple[str, str]] = []
 
     def add_gap(self, place: str, gap: Gap) -> None:
         self.all_was_read &= gap.reason not in ("limit", "unreadable", "damaged")
@@ -129,10 +133,19 @@ class _Problems:
         cause = mask_credentials_in(f"not understood: {type(error).__name__}: {error}")
         self._counts[place, cause[:160]] += 1
 
+    def add_those_of(self, reader: Reader) -> None:
+        for (place, kind), count in reader.unknown.items():
+            self._counts[place, mask_credentials_in(f"of an unknown kind: {kind}")[:160]] += count
+        self._sentences += dict.fromkeys(reader.warnings)
+
     def warnings(self) -> list[str]:
-        return [
-            f"{mask_credentials_in(place)}: {plural(count, 'record')} {cause}."
+        counted = [
+            (place, f"{plural(count, 'record')} {cause}.")
             for (place, cause), count in self._counts.items()
+        ]
+        return [
+            f"{mask_credentials_in(place)}: {mask_credentials_in(sentence)}"
+            for place, sentence in (*counted, *self._sentences)
         ]
 
 
