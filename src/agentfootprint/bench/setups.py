@@ -67,12 +67,19 @@ def pin_framework(name: str, pins: str, release_pins: str | None = None) -> Pinn
 
 
 def default_frameworks(pins: str) -> list[str]:
-    """The built-in frameworks that have these pins. Another package's runs only when named."""
+    """The built-in frameworks that have these pins.
+
+    A coding agent, or another package's framework, runs only when named.
+    """
     frameworks = {
         name: load_plugin("frameworks", name, Framework)
         for name in plugin_names("frameworks", distribution="agentfootprint")
     }
-    names = [name for name, framework in frameworks.items() if pins in framework.pin_files]
+    names = [
+        name
+        for name, framework in frameworks.items()
+        if pins in framework.pin_files and not framework.coding_agent
+    ]
     if not names:
         known = sorted({name for framework in frameworks.values() for name in framework.pin_files})
         raise UsageError(f"There are no pins called {pins!r}. Choose from: {', '.join(known)}.")

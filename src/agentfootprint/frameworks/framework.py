@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from agentfootprint.core.errors import UsageError
+
+SessionStep = Literal["fork", "compact"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,26 @@ OFF = Variant(variables={"FOOTPRINT_ABLATION": "1"})
 
 
 @dataclass(frozen=True, kw_only=True)
+class CodingAgent:
+    """What sets apart a finished program from npm, which brings its own tools and prompts.
+
+    Its pins are lines of `name@version`, and its driver is run by `coding_guest.py`.
+    """
+
+    summary_requests: tuple[str, ...] = ()
+    """A few words from each request by which it asks the model for a summary, to compact with."""
+    caches: tuple[str, ...] = ()
+    """Globs for the files and folders that it unpacks or caches for itself, as in `tmp/*.so` or
+    `home/.cache/tool`. They are counted as `excluded`."""
+    session_steps: tuple[SessionStep, ...] = ("fork", "compact")
+    """What its driver can do to a session."""
+    project_files: tuple[str, ...] = ()
+    """The names that it looks for in the folders above its workspace, beside .git and AGENTS.md."""
+    oldest_node: int = 20
+    """The oldest major version of Node.js that it runs on."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Framework:
     """Registered under the entry point `agentfootprint.frameworks`, whose name is the row's."""
 
@@ -58,6 +81,8 @@ class Framework:
     """Requirements to install with whichever set is chosen."""
     release_pins: str | None = None
     """Set by the benchmark for a release that the user names: all of its requirements."""
+    coding_agent: CodingAgent | None = None
+    """Set if `package` is a coding agent on npm, and not a Python library."""
 
     @property
     def driver(self) -> Path:
