@@ -88,6 +88,15 @@ def test_reads_every_line_however_the_agent_cuts(tmp_path, tool, show):
     assert all(any(line in result for result in results) for line in log.splitlines())
 
 
+def test_asks_for_no_more_than_the_agent_shows_at_once(tmp_path):
+    log = make_log(0)
+    (tmp_path / NAME).write_text(log)
+    _, turns = converse(tmp_path, SHELL, cut_middle)
+    whole, *pages = (call(use, tmp_path) for turn in turns for use in turn.tool_uses)
+    assert whole == log
+    assert len(pages) > 1 and sum(map(len, pages)) < len(log)
+
+
 def test_pages_do_not_count_as_a_second_read(tmp_path):
     (tmp_path / "a.txt").write_text(make_log(0))
     script = Script(reads=("a.txt", "a.txt"), evidence=("AAA-1",))

@@ -5,7 +5,10 @@ reads every file to its end, so that all agents are given the same bytes to stor
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, takewhile
+from typing import NamedTuple
 
 from agentfootprint.model.conversation import ToolUse, Turn
 from agentfootprint.model.text_search import call_as_text, mentions, spellings
@@ -30,37 +33,46 @@ def next_page(
     for name, content in contents.items():
         if (reading := _latest_reading(reader, name, turns, start)) is None:
             continue
-        read_at, pages = reading
-        since_read = turns[read_at:]
-        shown = turns if refers_to_earlier_read(since_read) else since_read
-        unseen = _unseen_lines(content, "\n".join(t.text for t in shown if t.speaker != "model"))
-        if unseen and (page := _page_to_try(unseen, pages)):
+        lines = content.decode(errors="replace").split("\n")
+        since_read = turns[reading.turn :]
+        unseen = _unseen_lines(lines, turns if refers_to_earlier_read(since_read) else since_read)
+        if unseen is None:
+            continue
+        first_results = list(takewhile(lambda turn: turn.speaker != "model", since_read[1:]))
+        cut_at_first = _unseen_lines(lines, first_results) or unseen
+        shown_at_once = sum(map(len, lines)) - _size(lines, cut_at_first)
+        if page := _page_to_try(lines, unseen, reading.pages, shown_at_once):
             return reader.read_page(name, page)
     return None
 
 
+class _Reading(NamedTuple):
+    """One read of a file."""
+
+    turn: int
+    """Where the model asked for the whole of it."""
+    pages: list[Lines]
+    """What it has asked for since."""
+
+
 def _latest_reading(
     reader: FileReader, name: str, turns: Sequence[Turn], start: int
-) -> tuple[int, list[Lines]] | None:
-    """The turn in which the model last asked for the whole file, and the pages that followed."""
-    reading: tuple[int, list[Lines]] | None = None
+) -> _Reading | None:
+    reading = None
     for index in range(start, len(turns)):
         for use in turns[index].tool_uses:
             if not mentions(call_as_text(use), name):
                 continue
-            if page := reader.page_of(use):
-                if reading:
-                    reading[1].append(page)
-            else:
-                reading = (index, []) if reader.is_read(use) else None
+            if (page := reader.page_of(use)) is None:
+                reading = _Reading(index, []) if reader.is_read(use) else None
+            elif reading:
+                reading.pages.append(page)
     return reading
 
 
-def _unseen_lines(content: bytes, shown: str) -> Lines | None:
+def _unseen_lines(lines: Sequence[str], turns: Iterable[Turn]) -> Lines | None:
     """From the file's first unseen line to its last. An agent cuts the end or the middle."""
-    lines = [
-        line.strip()[:_COMPARED_CHARACTERS] for line in content.decode(errors="replace").split("\n")
-    ]
+    shown = "\n".join(turn.text for turn in turns if turn.speaker != "model")
     first = _first_unseen(lines, shown)
     if first is None:
         return None
@@ -79,14 +91,26 @@ def _first_unseen(lines: Sequence[str], shown: str) -> int | None:
 
 
 def _find(line: str, shown: str, start: int) -> int | None:
-    positions = (shown.find(form, start) for form in spellings(line))
+    positions = (shown.find(form, start) for form in spellings(line.strip()[:_COMPARED_CHARACTERS]))
     return min((position for position in positions if position >= 0), default=None)
 
 
-def _page_to_try(unseen: Lines, tried: Sequence[Lines]) -> Lines | None:
-    """All the unseen lines, or half of a page that was refused. None once one line was."""
-    refused = [page for page in tried if page.first == unseen.first]
-    if not refused:
-        return unseen
-    first, last = refused[-1]
-    return Lines(first, (first + last) // 2) if last > first else None
+def _page_to_try(
+    lines: Sequence[str], unseen: Lines, tried: Sequence[Lines], shown_at_once: int
+) -> Lines | None:
+    """The next page: as long as one that fits, or half of one that was refused.
+
+    Asking for more would be unfair to an agent that stores a whole result and shows a part.
+    None once a single line was refused.
+    """
+    if tried and tried[-1].first == unseen.first:
+        first, last = tried[-1]
+        return Lines(first, (first + last) // 2) if last > first else None
+    fits = shown_at_once or (_size(lines, tried[-1]) if tried else _size(lines, unseen))
+    sizes = accumulate(map(len, lines[unseen.first - 1 : unseen.last]))
+    count = max(bisect_right(list(sizes), fits), 1)
+    return Lines(unseen.first, unseen.first + count - 1)
+
+
+def _size(lines: Sequence[str], page: Lines) -> int:
+    return sum(map(len, lines[page.first - 1 : page.last]))
