@@ -19,6 +19,7 @@ RECORDED = {"messages": [{"role": "user", "content": QUESTION}]}
 
 
 class Telegram:
+    name, is_side_call = "Telegram", False
     method, route, end_of_stream = "POST", "/wire/{office}", b"STOP"
 
     def read_prompt(self, path, body):
@@ -39,7 +40,7 @@ class Telegram:
     def note_progress(self, document, progress):
         progress.tokens = Tokens(*document["words"])
 
-    def for_recording(self, body):
+    def for_recording(self, path, body):
         message = {"role": "user", "content": json.loads(body)["wire"]}
         return json.dumps({"messages": [message]}).encode()
 

@@ -16,6 +16,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agentfootprint.model.conversation import Prompt, Reply
+from agentfootprint.model.protocols.side_calls import SIDE_CALLS, SideCall
 from agentfootprint.model.protocols.table import WIRE_FORMATS
 from agentfootprint.model.protocols.wire_format import (
     JsonObject,
@@ -74,6 +75,9 @@ class Endpoint:
                 if isinstance(wire_format, ScriptableFormat):
                     answer = partial(self._answer, self._model, wire_format)
                     app.router.add_route(wire_format.method, wire_format.route, answer)
+            for call in SIDE_CALLS:
+                app.router.add_route(call.method, call.route, partial(_answer_side_call, call))
+        app.router.add_route("HEAD", "/{path:(api/hello)?}", _answer_greeting)
         return app
 
     def note_answer(self, recorded_request: bytes | None, reply: JsonObject | None = None) -> None:
@@ -112,13 +116,22 @@ class Endpoint:
     ) -> web.Response:
         body = await request.read()
         try:
-            prompt = wire_format.read_prompt(request.path, body)
+            prompt = wire_format.read_prompt(request.path_qs, body)
         except MalformedRequestError as error:
             return error_response(400, str(error))
-        reply = wire_format.write_reply(request.path, body, model.decide(prompt))
+        reply = wire_format.write_reply(request.path_qs, body, model.decide(prompt))
         self.usage.add(reply.tokens)
-        self.note_answer(wire_format.for_recording(body), reply.message)
+        self.note_answer(wire_format.for_recording(request.path_qs, body), reply.message)
         return web.Response(body=reply.body, headers={"Content-Type": reply.content_type})
+
+
+async def _answer_side_call(call: SideCall, request: web.Request) -> web.Response:
+    return web.json_response(call.answer(await request.read()))
+
+
+async def _answer_greeting(_: web.Request) -> web.Response:
+    """Some agents open a connection early, or see whether the provider can be reached."""
+    return web.Response()
 
 
 def error_response(status: int, message: str) -> web.Response:

@@ -156,7 +156,7 @@ class ProxyModel:
         self, attempt: _Attempt, progress: ReplyProgress, *, is_whole: bool, was_heard: bool
     ) -> None:
         """Count one attempt. Each may be charged for, but only one of a call's is a step."""
-        if is_whole and attempt.request.method != "POST":
+        if is_whole and attempt.wire_format.is_side_call:
             return
         if is_whole or progress.tokens:
             self._endpoint.usage.add(progress.tokens)
@@ -164,7 +164,7 @@ class ProxyModel:
             self._endpoint.failed_calls += 1
         elif not (attempt.is_retry and attempt.digest in self._answered):
             self._answered.add(attempt.digest)
-            request = attempt.wire_format.for_recording(attempt.body)
+            request = attempt.wire_format.for_recording(attempt.request.path_qs, attempt.body)
             self._endpoint.note_answer(request, self._as_agent_got_it(progress.message.whole()))
 
     def _as_agent_got_it(self, reply: JsonObject | None) -> JsonObject | None:

@@ -1,11 +1,16 @@
-"""Putting a Chat Completions reply together, from one document or from a stream's pieces."""
+"""Putting a reply together, from one document or from a stream's pieces."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
+
+import msgspec
+
+from agentfootprint.frameworks.history.messages import Message, ToolCall
 
 
 class ReplyMessage:
-    """The text and the tool calls of a reply's first choice."""
+    """The text and the tool calls of a reply, in whichever wire format it came."""
 
     def __init__(self) -> None:
         self._has_begun = False
@@ -14,15 +19,36 @@ class ReplyMessage:
             lambda: {"id": "", "name": "", "arguments": ""}
         )
 
-    def add(self, document: dict[str, Any]) -> None:
-        """Take in a whole reply, or one event. Whatever has another shape is passed over."""
-        match document:
-            case {"choices": [{"message": dict(part)} | {"delta": dict(part)} as choice, *_]}:
-                if not choice.get("index"):
-                    self._add_part(part)
+    def add_text(self, text: str) -> None:
+        self._has_begun = True
+        self._text.append(text)
+
+    def has_call(self, index: int) -> bool:
+        return index in self._calls
+
+    def add_to_call(
+        self, index: int, *, call_id: object = None, name: object = None, arguments: object = None
+    ) -> None:
+        """Take in a piece of a call. Its id and name come once, and its arguments bit by bit."""
+        self._has_begun = True
+        call = self._calls[index]
+        call["id"] = call["id"] or str(call_id or "")
+        call["name"] = call["name"] or str(name or "")
+        call["arguments"] += str(arguments or "")
+
+    def add_messages(self, messages: Iterable[Message]) -> None:
+        """Take in parts of the reply whose calls are whole."""
+        for message in messages:
+            if message.role != "assistant":  # The result of a tool that the provider ran.
+                continue
+            self.add_text(message.content)
+            for call in message.tool_calls:
+                arguments = spelled_arguments(call)
+                index = len(self._calls)
+                self.add_to_call(index, call_id=call.id, name=call.name, arguments=arguments)
 
     def whole(self) -> dict[str, Any] | None:
-        """The message as a later request would repeat it, or None if there was none."""
+        """The reply as a Chat Completions message, or None if there was none."""
         if not self._has_begun:
             return None
         calls = [
@@ -31,18 +57,9 @@ class ReplyMessage:
         ]
         return {"role": "assistant", "content": "".join(self._text), "tool_calls": calls}
 
-    def _add_part(self, part: dict[str, Any]) -> None:
-        self._has_begun = True
-        content, calls = part.get("content"), part.get("tool_calls")
-        for block in content if isinstance(content, list) else [content]:
-            match block:
-                case str(text) | {"text": str(text)}:
-                    self._text.append(text)
-        for position, piece in enumerate(calls if isinstance(calls, list) else ()):
-            match piece:
-                case {"function": dict(function)}:
-                    index = piece.get("index")
-                    call = self._calls[index if isinstance(index, int) else position]
-                    call["id"] = call["id"] or str(piece.get("id") or "")
-                    call["name"] = call["name"] or str(function.get("name") or "")
-                    call["arguments"] += str(function.get("arguments") or "")
+
+def spelled_arguments(call: ToolCall) -> str:
+    """A call's arguments as Chat Completions has them: JSON, or the free text that they were."""
+    if isinstance(call.arguments, str):
+        return call.arguments
+    return msgspec.json.encode(call.arguments).decode()

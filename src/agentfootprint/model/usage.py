@@ -4,6 +4,10 @@ import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
+
+_BYTES_PER_TOKEN = 4
+
 
 class Tokens(NamedTuple):
     """One call's counts, or a sum of them. A part that the provider does not name is 0."""
@@ -16,6 +20,11 @@ class Tokens(NamedTuple):
     """The part of `input` that was written to it."""
     reasoning: int = 0
     """The part of `output` that the model spent on thinking."""
+
+
+def estimate_tokens(value: object) -> int:
+    """The count that the scripted model gives for `value`, by its length as JSON."""
+    return len(msgspec.json.encode(value)) // _BYTES_PER_TOKEN
 
 
 @dataclass

@@ -15,9 +15,10 @@ from agentfootprint.frameworks.history.messages import (
     unwrap,
 )
 
-_CALL_ITEMS = ("function_call", "custom_tool_call")
-_RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+_ARGUMENT_MEMBERS = ("arguments", "input", "action", "operation")
+_NOT_CONTENT = ("cache_control", "thoughtSignature", "thought_signature")
+"""Members that an agent adds to a block, or takes from it, between one request and the next."""
 
 
 def is_message(item: object) -> bool:
@@ -27,7 +28,25 @@ def is_message(item: object) -> bool:
     spoken = type(item.get("role")) in (str, bytes) and not item.keys().isdisjoint(
         ("content", "tool_calls", "parts")
     )
-    return spoken or ("call_id" in item and item.get("type") in (*_CALL_ITEMS, *_RESULT_ITEMS))
+    return spoken or _is_call_item(item) or _is_result_item(item) or _is_handed_item(item)
+
+
+def _is_call_item(item: dict[str, Any]) -> bool:
+    """Whether it is a call in the Responses API: of a function, a custom tool, a shell or such."""
+    return "call_id" in item and str(item.get("type")).endswith("_call")
+
+
+def _is_result_item(item: dict[str, Any]) -> bool:
+    kind = str(item.get("type"))
+    is_result = kind.endswith("_call_output") or kind == "tool_search_output"
+    return is_result and ("call_id" in item or "output" in item)
+
+
+def _is_handed_item(item: dict[str, Any]) -> bool:
+    """Whether it is a sealed summary or another agent's message. Both count as the user's."""
+    if item.get("type") == "agent_message":
+        return "author" in item and "content" in item
+    return item.get("type") == "compaction" and "encrypted_content" in item
 
 
 def parse_messages(items: Iterable[Any]) -> list[Message]:
@@ -54,11 +73,17 @@ def extend(messages: list[Message], more: list[Message], *, continues: bool = Fa
 
 def parse_message(item: dict[str, Any]) -> list[Message]:
     """The messages in one stored item: several, where tools' results are blocks of it."""
-    if item.get("type") in _CALL_ITEMS:
-        call = tool_call(item["call_id"], item["name"], item.get("arguments", item.get("input")))
+    if _is_call_item(item):
+        arguments = next((item[name] for name in _ARGUMENT_MEMBERS if name in item), None)
+        call = tool_call(item["call_id"], item.get("name", item["type"]), arguments)
         return [message("assistant", calls=(call,))]
-    if item.get("type") in _RESULT_ITEMS:
-        return [tool_result(item["call_id"], content_text(item["output"]))]
+    if _is_result_item(item):
+        return [
+            tool_result(item.get("call_id"), content_text(item.get("output", item.get("tools"))))
+        ]
+    if _is_handed_item(item):
+        sealed = [{"type": item["type"], "encrypted_content": item.get("encrypted_content")}]
+        return [message("user", content_text(item.get("content", sealed)))]
     if "parts" in item:
         return _google(item)
     content = item.get("content")
@@ -105,7 +130,10 @@ def _block_text(block: object) -> str:
         return ""
     if "text" in block:
         return as_text(block["text"])
-    return f"[{as_text(block.get('type', 'data'))} {xxh3_64_hexdigest(as_text(block).encode())}]"
+    media = {name: value for name, value in block.items() if name not in _NOT_CONTENT}
+    if not media:
+        return ""
+    return f"[{as_text(block.get('type', 'data'))} {xxh3_64_hexdigest(as_text(media).encode())}]"
 
 
 def _chat_call(call: dict[str, Any]) -> ToolCall:

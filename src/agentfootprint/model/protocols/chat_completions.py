@@ -14,29 +14,30 @@ from agentfootprint.model.conversation import OfferedTool, Prompt, Reply, ToolUs
 from agentfootprint.model.protocols.openai_api import TextCompletions
 from agentfootprint.model.protocols.wire_format import (
     EVENT_STREAM,
+    JSON_DOCUMENT,
     EncodedReply,
     JsonObject,
     MalformedRequestError,
     ReplyProgress,
 )
-from agentfootprint.model.upstream import Upstream
-from agentfootprint.model.usage import Tokens
-
-_BYTES_PER_TOKEN = 4
+from agentfootprint.model.reply_message import ReplyMessage
+from agentfootprint.model.usage import Tokens, estimate_tokens
 
 
 class ChatCompletions(TextCompletions):
     """The `ScriptableFormat` of Chat Completions."""
 
+    name = "Chat Completions"
+
     def __init__(self) -> None:
-        super().__init__("/v1/chat/completions")
+        super().__init__("/v1/chat/completions", takes_model=True)
 
     def read_prompt(self, path: str, body: bytes) -> Prompt:
         request = _decode_request(body)
         tools = [] if request.tool_choice == "none" else request.tools or []
         return Prompt(
             turns=tuple(map(_read_turn, request.messages)),
-            tools=tuple(OfferedTool(t.function.name, t.function.parameters) for t in tools),
+            tools=tuple(_read_tool(tool.function) for tool in tools),
             allows_parallel_calls=request.parallel_tool_calls is not False,
         )
 
@@ -45,26 +46,44 @@ class ChatCompletions(TextCompletions):
         message = _write_message(reply)
         # The estimate is the same whether or not the agent asks to be told it.
         counted = replace(request, stream_options=_StreamOptions(include_usage=True))
-        tokens = Tokens(_estimate_tokens(counted), _estimate_tokens(message))
+        tokens = Tokens(estimate_tokens(counted), estimate_tokens(message))
         completion = _write_completion(request.model, message, tokens)
         if not request.stream:
             whole = json.dumps(completion).encode()
-            return EncodedReply(whole, "application/json; charset=utf-8", tokens, message)
+            return EncodedReply(whole, JSON_DOCUMENT, tokens, message)
         with_usage = bool(request.stream_options and request.stream_options.include_usage)
         events = _as_events(completion, with_usage=with_usage)
         return EncodedReply(b"".join(events), EVENT_STREAM, tokens, message)
 
     def note_progress(self, document: JsonObject, progress: ReplyProgress) -> None:
         super().note_progress(document, progress)
-        progress.message.add(document)
+        match document:
+            case {"choices": [{"message": dict(part)} | {"delta": dict(part)} as choice, *_]}:
+                if not choice.get("index"):
+                    _note_part(part, progress.message)
 
-    def for_recording(self, body: bytes) -> bytes:
+    def for_recording(self, path: str, body: bytes) -> bytes:
         return body
 
-    def _with_settings(self, fields: JsonObject, upstream: Upstream) -> JsonObject:
-        if upstream.model:
-            fields = fields | {"model": upstream.model}
-        return super()._with_settings(fields, upstream)
+
+def _note_part(part: JsonObject, reply: ReplyMessage) -> None:
+    """Take in a message, or a stream's piece of one. Whatever has another shape is passed over."""
+    reply.add_text("")  # An empty reply is a reply too.
+    content, calls = part.get("content"), part.get("tool_calls")
+    for block in content if isinstance(content, list) else [content]:
+        match block:
+            case str(text) | {"text": str(text)}:
+                reply.add_text(text)
+    for position, piece in enumerate(calls if isinstance(calls, list) else ()):
+        match piece:
+            case {"function": dict(function)}:
+                index = piece.get("index")
+                reply.add_to_call(
+                    index if isinstance(index, int) else position,
+                    call_id=piece.get("id"),
+                    name=function.get("name"),
+                    arguments=function.get("arguments"),
+                )
 
 
 class _ContentPart(msgspec.Struct):
@@ -80,6 +99,7 @@ class _ChatMessage(msgspec.Struct):
 class _ChatFunction(msgspec.Struct):
     name: str
     parameters: JsonObject = {}
+    description: str | None = None
 
 
 class _ChatTool(msgspec.Struct):
@@ -107,6 +127,10 @@ def _decode_request(body: bytes) -> _ChatRequest:
         return msgspec.json.decode(body, type=_ChatRequest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise MalformedRequestError(f"Not a Chat Completions request: {error}") from None
+
+
+def _read_tool(function: _ChatFunction) -> OfferedTool:
+    return OfferedTool(function.name, function.parameters, function.description or "")
 
 
 def _read_turn(message: _ChatMessage) -> Turn:
@@ -174,7 +198,3 @@ def _as_events(completion: JsonObject, *, with_usage: bool) -> Iterator[bytes]:
     for chunk in chunks:
         yield b"data: %b\n\n" % msgspec.json.encode(common | chunk)
     yield b"data: [DONE]\n\n"
-
-
-def _estimate_tokens(value: object) -> int:
-    return len(msgspec.json.encode(value)) // _BYTES_PER_TOKEN

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from agentfootprint.model.protocols.passed_api import PassedApi, first_count, with_temperature
 from agentfootprint.model.protocols.wire_format import ApiRequest, JsonObject, ReplyProgress
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Tokens
@@ -15,15 +16,12 @@ _ACCOUNT_VARIABLES = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": 
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 
 
-class OpenAIApi:
+class OpenAIApi(PassedApi):
     """The `WireFormat` of an OpenAI API that is passed on and counted, but not recorded."""
 
+    name = "OpenAI's API"
     end_of_stream: bytes | None = b"[DONE]"
-
-    def __init__(self, method: str, route: str, *, takes_temperature: bool = False) -> None:
-        self.method = method
-        self.route = route
-        self._takes_temperature = takes_temperature
+    takes_temperature = False
 
     def for_provider(self, request: ApiRequest, upstream: Upstream, key: str | None) -> ApiRequest:
         url = upstream.base_url.rstrip("/") + self.route.removeprefix("/v1")
@@ -31,18 +29,11 @@ class OpenAIApi:
         return ApiRequest(url, _provider_headers(request.headers, upstream, key), fields)
 
     def _with_settings(self, fields: JsonObject, upstream: Upstream) -> JsonObject:
-        changed = dict(fields)
-        if upstream.temperature == "none":
-            changed.pop("temperature", None)
-        elif upstream.temperature is not None and self._takes_temperature:
-            changed["temperature"] = upstream.temperature
-        return changed
-
-    def asking_for_usage(self, request: ApiRequest) -> ApiRequest | None:
-        return None
-
-    def without_usage(self, event: JsonObject) -> JsonObject | None:
-        return event
+        if upstream.model and self.takes_model:
+            fields = fields | {"model": upstream.model}
+        if self.takes_temperature or upstream.temperature == "none":
+            return with_temperature(fields, upstream.temperature)
+        return fields
 
     def note_progress(self, document: JsonObject, progress: ReplyProgress) -> None:
         progress.has_failed |= _is_failure(document)
@@ -54,15 +45,14 @@ class OpenAIApi:
             case {"usage": dict(usage)} | {"response": {"usage": dict(usage)}}:
                 progress.tokens = _read_tokens(usage) or progress.tokens
 
-    def for_recording(self, body: bytes) -> bytes | None:
-        return None
-
 
 class TextCompletions(OpenAIApi):
     """The Completions API. As in Chat Completions, a stream has token counts only on request."""
 
-    def __init__(self, route: str = "/v1/completions") -> None:
-        super().__init__("POST", route, takes_temperature=True)
+    takes_temperature = True
+
+    def __init__(self, route: str = "/v1/completions", *, takes_model: bool = False) -> None:
+        super().__init__("POST", route, takes_model=takes_model)
 
     def asking_for_usage(self, request: ApiRequest) -> ApiRequest | None:
         fields = request.fields or {}
@@ -122,9 +112,9 @@ def _read_tokens(usage: JsonObject) -> Tokens | None:
 
     Chat Completions says prompt and completion where the Responses API says input and output.
     """
-    read = _first_count(usage, "prompt_tokens", "input_tokens")
-    written = _first_count(usage, "completion_tokens", "output_tokens")
-    total = _first_count(usage, "total_tokens")
+    read = first_count(usage, "prompt_tokens", "input_tokens")
+    written = first_count(usage, "completion_tokens", "output_tokens")
+    total = first_count(usage, "total_tokens")
     if not read or (written is None and total is None):  # No call reads nothing: 0 is no count.
         return None
     # OpenAI counts reasoning within the completion. xAI and Gemini count it only in the total.
@@ -132,20 +122,11 @@ def _read_tokens(usage: JsonObject) -> Tokens | None:
     only_in_total = 0 if written is None else max(beyond_input - written, 0)
     of_input = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
     of_output = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
-    cached = _first_count(of_input, "cached_tokens")
+    cached = first_count(of_input, "cached_tokens")
     return Tokens(
         input=read,
         output=max(written or 0, beyond_input),
-        cached_input=cached or _first_count(usage, "prompt_cache_hit_tokens") or 0,
-        cache_write=_first_count(of_input, "cache_write_tokens") or 0,
-        reasoning=_first_count(of_output, "reasoning_tokens") or only_in_total,
+        cached_input=cached or first_count(usage, "prompt_cache_hit_tokens") or 0,
+        cache_write=first_count(of_input, "cache_write_tokens") or 0,
+        reasoning=first_count(of_output, "reasoning_tokens") or only_in_total,
     )
-
-
-def _first_count(counts: object, *names: str) -> int | None:
-    """The count under the first of `names` that has one."""
-    if isinstance(counts, dict):
-        for name in names:
-            if isinstance(count := counts.get(name), int) and count >= 0:
-                return count
-    return None

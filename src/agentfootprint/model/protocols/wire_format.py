@@ -16,6 +16,7 @@ from agentfootprint.model.usage import Tokens
 JsonObject = dict[str, Any]
 
 EVENT_STREAM = "text/event-stream"
+JSON_DOCUMENT = "application/json; charset=utf-8"
 
 
 class MalformedRequestError(ValueError):
@@ -41,7 +42,7 @@ class EncodedReply:
     content_type: str
     tokens: Tokens
     message: JsonObject | None = None
-    """The same as a Chat Completions message, where the wire format records that."""
+    """The same as a Chat Completions message."""
 
 
 @dataclass
@@ -62,9 +63,13 @@ class ReplyProgress:
 class WireFormat(Protocol):
     """One API whose calls the proxy can pass on, count and record."""
 
+    name: str
+    """What a message calls it."""
     method: str
     route: str
     """The path at which agents call it, as an aiohttp pattern."""
+    is_side_call: bool
+    """Whether it only asks about the model, as a count of tokens does. That is not charged for."""
     end_of_stream: bytes | None
     """The data of a stream's last event, where that is a marker and not JSON."""
 
@@ -80,10 +85,11 @@ class WireFormat(Protocol):
     def note_progress(self, document: JsonObject, progress: ReplyProgress) -> None:
         """Update `progress` from a whole reply, or from one event of a stream."""
 
-    def for_recording(self, body: bytes) -> bytes | None:
+    def for_recording(self, path: str, body: bytes) -> bytes | None:
         """A request as a recording holds it, or None if it is not recorded.
 
-        A recording holds Chat Completions requests, whichever format the agent spoke.
+        A recording holds Chat Completions requests, whichever format the agent spoke. Raises
+        `MalformedRequestError` for one that cannot be translated.
         """
 
 
@@ -91,7 +97,7 @@ class WireFormat(Protocol):
 class ScriptableFormat(WireFormat, Protocol):
     """A wire format that the scripted model can speak too.
 
-    Both methods get the path, since some APIs name the model or ask for a stream there.
+    Both methods get the path with its query: some APIs name the model or ask for a stream there.
     """
 
     def read_prompt(self, path: str, body: bytes) -> Prompt:
