@@ -5,11 +5,16 @@ A value may be of any type and hundreds of megabytes long, so each helper tolera
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 Record = dict[str, Any]
 
+Field = str | Callable[[dict[str, Any]], object]
+"""A record's key, a dotted path of keys, or a function of the record. Text cells are bytes."""
+
 _EDGE = 4096
+_PLAUSIBLE = range(946_684_800, 4_102_444_800)  # The years 2000 to 2099.
 
 
 def head(cell: object, length: int = _EDGE) -> bytes:
@@ -29,6 +34,24 @@ def nested(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def seconds(value: object) -> float | None:
+    """A time from a date, ISO 8601 text, or a number in any unit from seconds to nanoseconds."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+    if isinstance(value, datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, int | float):
+        for unit in (1, 10**3, 10**6, 10**9):
+            if _PLAUSIBLE.start * unit <= value < _PLAUSIBLE.stop * unit:
+                return value / unit
+    return None
 
 
 def one_of(key: str, *words: str) -> Callable[[Record], bool]:

@@ -1,18 +1,17 @@
 """How a tool's stores are recognised and labelled, and what its users can do about them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agentfootprint.frameworks.fields import Field as Field
 from agentfootprint.frameworks.history.general import GeneralReader
 from agentfootprint.frameworks.history.reader import Reader
 from agentfootprint.frameworks.leftovers import Leftovers
+from agentfootprint.frameworks.session_rules import SessionRules
 
 Channel = Literal["state", "conversation", "debug", "artifacts", "other"]
-
-Field = str | Callable[[dict[str, Any]], object]
-"""A record's key, a dotted path of keys, or a function of the record. Text cells are bytes."""
 
 
 @dataclass(frozen=True)
@@ -85,20 +84,6 @@ class SettingsLocation(Location):
 
 
 @dataclass(frozen=True)
-class SessionFiles:
-    """Which files make up a session, and which other sessions it cannot be resumed without."""
-
-    folders: tuple[str, ...]
-    """The names of the folders, side by side, that together hold all of a store's sessions."""
-    id_in_path: re.Pattern[str]
-    """Searched for in a file's absolute path. Its first group is the session's id."""
-    needs: Callable[[dict[str, Any]], Iterable[object]] | None = None
-    """Gives the ids of the sessions that a file needs, from the JSON on its first line."""
-    shared: tuple[str, ...] = ()
-    """Globs for the names of files beside `folders` that hold a part of every session."""
-
-
-@dataclass(frozen=True)
 class Profile:
     """All that is known of one tool's stores.
 
@@ -114,5 +99,5 @@ class Profile:
     locations: tuple[Location, ...] = ()
     reader: type[Reader] = GeneralReader
     settings: tuple[SettingsLocation, ...] = ()
-    sessions: SessionFiles | None = None
+    sessions: SessionRules | None = None
     leftovers: Leftovers | None = None

@@ -11,6 +11,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 _MOST_VALUES = 900  # Older SQLites take 999 parameters.
+_ROWS_AT_ONCE = 2000
 
 
 class Sql:
@@ -20,6 +21,8 @@ class Sql:
     """
 
     is_postgres: ClassVar[bool] = False
+    size_function: ClassVar[str] = "octet_length"
+    """Gives a cell's stored size without loading it. SQLite has had this one since 3.43."""
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection
@@ -37,6 +40,10 @@ class Sql:
     def rows(self, query: str, *values: object) -> list[Row]:
         rows: list[Row] = self.run(query, *values).fetchall()
         return rows
+
+    def stream(self, query: str) -> Iterator[Row]:
+        """The rows of a query that takes no values, without holding them all."""
+        yield from self.connection.execute(query)
 
     def ask(self, query: str, *values: object) -> Callable[[], list[Row]]:
         """Queue a query, and give a function that returns its rows.
@@ -71,9 +78,15 @@ class PostgresSql(Sql):
     """A psycopg connection that takes the same queries."""
 
     is_postgres = True
+    size_function = "pg_column_size"
 
     def run(self, query: str, *values: object) -> Any:
         return self.connection.execute(for_psycopg(query), values, binary=True)
+
+    def stream(self, query: str) -> Iterator[Row]:
+        with self.connection.cursor("streamed") as cursor:
+            cursor.itersize = _ROWS_AT_ONCE
+            yield from cursor.execute(query)
 
     def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         if len(rows) == 1:  # A pipeline costs more than it saves.
@@ -94,13 +107,19 @@ class PostgresSql(Sql):
         return {name for (name,) in self.rows(query)}
 
     def columns(self, table: str) -> set[str]:
-        query = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(?)"
+        query = """SELECT attname::text FROM pg_attribute
+                   WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped"""
         return {name for (name,) in self.rows(query, table)}
 
 
 def for_psycopg(query: str) -> str:
     """`query` with psycopg's marks for values."""
     return query.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
+
+
+def quoted(name: str) -> str:
+    """A table's or column's name, as it must be written in a query."""
+    return '"' + name.replace('"', '""') + '"'
 
 
 def in_batches(values: list[T]) -> Iterator[list[T]]:

@@ -20,7 +20,7 @@ from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.progress import ProgressMeter
 from agentfootprint.archive.results import Added, Note
 from agentfootprint.core.errors import DamageError, FootprintError
-from agentfootprint.frameworks.needs import SessionNeeds
+from agentfootprint.frameworks.sessions.needs import SessionNeeds
 from agentfootprint.frameworks.settings import SettingsFinder
 from agentfootprint.sources.files import windows
 

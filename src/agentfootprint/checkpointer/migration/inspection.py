@@ -17,9 +17,8 @@ from agentfootprint.checkpointer.migration.stock_postgres import StockPostgresLa
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
 from agentfootprint.sources.servers.postgres.address import PostgresAddress
-from agentfootprint.sources.sql import PostgresSql, Sql
+from agentfootprint.sources.sql import PostgresSql, Sql, quoted
 from agentfootprint.sources.sqlite.connect import snapshot
-from agentfootprint.sources.sqlite.rows import quote
 
 StoreForm = Literal["compact", "stock"]
 
@@ -110,7 +109,7 @@ def tables_with_rows(sql: Sql) -> set[str]:
     names = sql.tables()
     if not sql.is_postgres:
         names -= {name for (name,) in sql.rows("SELECT name FROM sqlite_master WHERE rootpage = 0")}
-    return {name for name in names if sql.rows(f"SELECT 1 FROM {quote(name)} LIMIT 1")}
+    return {name for name in names if sql.rows(f"SELECT 1 FROM {quoted(name)} LIMIT 1")}
 
 
 def other_data_error(name: str, cause: str) -> UsageError:

@@ -4,14 +4,8 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.claude_code.reader import ClaudeCodeReader
-from agentfootprint.frameworks.profile import (
-    Layout,
-    Location,
-    Profile,
-    Remedy,
-    SessionFiles,
-    SettingsLocation,
-)
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
+from agentfootprint.frameworks.session_rules import Files, SessionRules
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _line = partial(Layout, channel="conversation", session="sessionId", type="type", time="timestamp")
@@ -64,8 +58,12 @@ PROFILE = Profile(
         SettingsLocation(".", (".claude.json", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md")),
     ),
     # Beside a transcript lie its subagents' transcripts, long tool results and files to rewind to.
-    sessions=SessionFiles(
+    sessions=SessionRules(
         ("projects", "file-history", "session-env", "tasks", "todos"),
-        re.compile(rf"/(?:projects/[^/]+|file-history|session-env|tasks|todos)/({_UUID})"),
+        files=(
+            Files(
+                re.compile(rf"/(?:projects/[^/]+|file-history|session-env|tasks|todos)/({_UUID})")
+            ),
+        ),
     ),
 )

@@ -4,14 +4,8 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
-from agentfootprint.frameworks.profile import (
-    Layout,
-    Location,
-    Profile,
-    Remedy,
-    SessionFiles,
-    SettingsLocation,
-)
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
+from agentfootprint.frameworks.session_rules import Files, SessionRules
 
 _messages = partial(
     Layout,
@@ -44,5 +38,5 @@ PROFILE = Profile(
         ),
         SettingsLocation(".", (".clinerules",)),
     ),
-    sessions=SessionFiles(("tasks",), re.compile(r"/tasks/(\d{13})/")),
+    sessions=SessionRules(("tasks",), (Files(re.compile(r"/tasks/(\d{13})/")),)),
 )

@@ -5,14 +5,8 @@ import re
 from agentfootprint.frameworks.codex.reader import CodexReader
 from agentfootprint.frameworks.commands import CHECKPOINT_LOG
 from agentfootprint.frameworks.fields import Record, nested, one_of
-from agentfootprint.frameworks.profile import (
-    Layout,
-    Location,
-    Profile,
-    Remedy,
-    SessionFiles,
-    SettingsLocation,
-)
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
+from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules
 
 _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # A thread that was reverted goes on in THREAD_ROLLOUT.jsonl, and forks name the second id.
@@ -102,16 +96,10 @@ PROFILE = Profile(
         ),
         SettingsLocation(".", ("AGENTS.md", "AGENTS.override.md")),
     ),
-    sessions=SessionFiles(
+    sessions=SessionRules(
         ("sessions", "archived_sessions"),
-        _ROLLOUT,
-        needs=_history_base,
-        shared=(
-            "thread_history_*.sqlite",
-            "turn_metadata_*.sqlite",
-            "goals_*.sqlite",
-            "queue_*.sqlite",
-            "session_index.jsonl",
-        ),
+        files=(Files(_ROLLOUT, needs=_history_base),),
+        rows=(Rows("thread_items", "thread_id", "thread_history_*.sqlite"),),
+        lines=(Lines("session_index.jsonl", "id"),),
     ),
 )

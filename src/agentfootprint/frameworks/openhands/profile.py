@@ -4,14 +4,8 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
-from agentfootprint.frameworks.profile import (
-    Layout,
-    Location,
-    Profile,
-    Remedy,
-    SessionFiles,
-    SettingsLocation,
-)
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
+from agentfootprint.frameworks.session_rules import Files, SessionRules
 
 _FOLDER = re.compile(r"([^/]+)/(?:(?:events|event_cache)/[^/]+|agent_state\.pkl|base_state\.json)$")
 # A pickle that starts by naming the module openhands.controller, in base64.
@@ -52,8 +46,8 @@ PROFILE = Profile(
     },
     locations=(Location("~", (".openhands",)),),
     settings=(SettingsLocation("~/.openhands", ("*.json", "*.toml", "microagents", "skills")),),
-    sessions=SessionFiles(
+    sessions=SessionRules(
         ("conversations", "sessions"),
-        re.compile(r"/(?:conversations|sessions)/([0-9a-f]{32}|[0-9a-f-]{36})/"),
+        (Files(re.compile(r"/(?:conversations|sessions)/([0-9a-f]{32}|[0-9a-f-]{36})/")),),
     ),
 )

@@ -4,7 +4,8 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
-from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SessionFiles
+from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+from agentfootprint.frameworks.session_rules import Files, SessionRules
 from agentfootprint.frameworks.strands.reader import StrandsReader
 
 _layout = partial(
@@ -32,7 +33,8 @@ PROFILE = Profile(
         ),
     },
     locations=(Location("~/.strands", ("sessions",)),),
-    sessions=SessionFiles(
-        (), re.compile(r"/([^/]+)/(?:scopes/agent/|agents/agent_|session\.json$)")
+    sessions=SessionRules(
+        files=(Files(re.compile(r"/([^/]+)/(?:scopes/agent/|agents/agent_|session\.json$)")),),
+        local_ids=True,
     ),
 )

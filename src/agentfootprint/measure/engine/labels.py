@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from agentfootprint.core.text import valid_text
-from agentfootprint.frameworks.profile import Field, Layout
+from agentfootprint.frameworks.fields import Field, seconds
+from agentfootprint.frameworks.profile import Layout
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.footprint import NO_LABEL
 from agentfootprint.sources.records import Batch
 
 DAY = 86_400
 _AGES = [(1, "under a day"), (7, "1 to 7 days"), (30, "7 to 30 days"), (365, "30 to 365 days")]
-_PLAUSIBLE = range(946_684_800, 4_102_444_800)  # The years 2000 to 2099.
 _LONGEST_LABEL = 200
 _COUNTER = re.compile(r"[0-9]+")
 _GENERATED_ID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|[0-9A-Za-z]{24}")
@@ -55,7 +54,7 @@ def record_times(field: Field | None, records: Sequence[Any], default: float) ->
 
     A record with no time takes its neighbour's, since one header must not date a log to today.
     """
-    own_times = list(map(_seconds, field_values(field, records)))
+    own_times = list(map(seconds, field_values(field, records)))
     latest = next(filter(None, own_times), default)
     times = []
     for own_time in own_times:
@@ -64,25 +63,8 @@ def record_times(field: Field | None, records: Sequence[Any], default: float) ->
     return times
 
 
-def _seconds(value: object) -> float | None:
-    """A time from ISO 8601 text, or from a number in any unit from seconds to nanoseconds."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    if isinstance(value, str):
-        try:
-            moment = datetime.fromisoformat(value)
-        except ValueError:
-            return None
-        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    if isinstance(value, int | float):
-        for unit in (1, 10**3, 10**6, 10**9):
-            if _PLAUSIBLE.start * unit <= value < _PLAUSIBLE.stop * unit:
-                return value / unit
-    return None
-
-
-def age_label(seconds: float) -> str:
-    return next((label for days, label in _AGES if seconds < days * DAY), "over a year")
+def age_label(age_seconds: float) -> str:
+    return next((label for days, label in _AGES if age_seconds < days * DAY), "over a year")
 
 
 def default_session(file: str, first: Batch, layout: Layout) -> str:
@@ -106,14 +88,19 @@ def session_home(session: str, name: str, tool: str, *, is_lone_record: bool) ->
     if session in (name, _numbered_family(name)):
         return ""
     is_generated = bool(_GENERATED_ID.search(session))
-    is_filed_by_session = bool(tool and profiles()[tool].sessions)
-    if is_generated and is_lone_record and not is_filed_by_session:
+    if is_generated and is_lone_record and not _is_filed_by_session(tool):
         return ""  # A lone record may be filed under its message, far from the session's others.
     steps = name.split("/")
     for depth, step in enumerate(steps):
         if step == session or step.startswith(f"{session}."):
             return "/".join(steps[:depth])
     return "/".join(steps[:-1]) if is_generated else name
+
+
+def _is_filed_by_session(tool: str) -> bool:
+    """Whether the paths of all the tool's files name their sessions."""
+    rules = profiles()[tool].sessions if tool else None
+    return bool(rules and rules.files and not any(rule.session for rule in rules.files))
 
 
 def _numbered_family(name: str) -> str:

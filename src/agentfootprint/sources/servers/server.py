@@ -9,6 +9,7 @@ from msgspec import Struct
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.row_times import BorrowedTime
+from agentfootprint.sources.sql import Sql
 
 
 class ServerTable(Struct):
@@ -71,6 +72,9 @@ class ServerView(Protocol[T]):
 
     def read_in_order(self, limits: Limits, most_rows: int | None) -> Iterator[Batch | Gap]:
         """Every table's rows as history readers expect them, or the first `most_rows` of each."""
+
+    def each_schema(self) -> Iterator[tuple[str, AbstractContextManager[Sql]]]:
+        """Each schema's name, with a way to query its tables. A server without SQL has none."""
 
     def state_of(self, table: T) -> TableState:
         """A table's state, for a baseline. It may raise `UnreadableTableError`."""

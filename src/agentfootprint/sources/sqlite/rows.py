@@ -10,6 +10,7 @@ import apsw
 from msgspec import Struct
 
 from agentfootprint.sources.records import Batch, Gap, Limits, Pages, batch_rows
+from agentfootprint.sources.sql import quoted
 from agentfootprint.sources.sqlite.connect import StillLockedError, harden
 from agentfootprint.sources.sqlite.file_format import shortfall
 from agentfootprint.sources.sqlite.full_text import depends_on_implicit_rowids
@@ -93,7 +94,7 @@ def count_deleted_rows(db: apsw.Connection, table: SqliteTable) -> int:
     renumbers_on_update = db.execute(query, (table.name,)).fetchall()
     if table.rowid is None or renumbers_on_update:
         return 0
-    query = f"SELECT count(*), coalesce(max({table.rowid}), 0) FROM {quote(table.name)}"
+    query = f"SELECT count(*), coalesce(max({table.rowid}), 0) FROM {quoted(table.name)}"
     count, highest = db.execute(query).get
     if db.table_exists("main", "sqlite_sequence"):  # It remembers rows deleted from the end.
         query = "SELECT seq FROM sqlite_sequence WHERE name = ? AND typeof(seq) = 'integer'"
@@ -105,15 +106,15 @@ def _select(db: apsw.Connection, table: SqliteTable, clause: str) -> apsw.Cursor
     # As bytes, text that is not valid UTF-8 is no error, and nothing is decoded twice.
     in_utf8 = db.pragma("encoding") == "UTF-8"
     cell = "iif(typeof({0}) = 'text', CAST({0} AS BLOB), {0})" if in_utf8 else "{0}"
-    cells = ", ".join(cell.format(quote(column)) for column in table.columns)
-    return db.execute(f"SELECT {cells} FROM {quote(table.name)} NOT INDEXED {clause}")
+    cells = ", ".join(cell.format(quoted(column)) for column in table.columns)
+    return db.execute(f"SELECT {cells} FROM {quoted(table.name)} NOT INDEXED {clause}")
 
 
 def _slice(db: apsw.Connection, table: SqliteTable, part: int, parts: int) -> str | None:
     """The WHERE clause for one of `parts` slices of a table, or None if that slice is empty."""
     if parts == 1 or table.rowid is None:
         return "" if part == 0 else None
-    ends = (f"(SELECT {end}({table.rowid}) FROM {quote(table.name)})" for end in ("min", "max"))
+    ends = (f"(SELECT {end}({table.rowid}) FROM {quoted(table.name)})" for end in ("min", "max"))
     low, high = db.execute(f"SELECT {', '.join(ends)}").get
     if low is None:
         return None
@@ -132,8 +133,3 @@ def read_image(image: bytes, limits: Limits) -> Iterator[Batch | Gap]:
             yield from read_rows(db, limits)
         except apsw.Error as error:
             yield Gap("damaged", f"a SQLite database in it: {error}", len(image))
-
-
-def quote(identifier: str) -> str:
-    """A table's or column's name, quoted for a query."""
-    return '"' + identifier.replace('"', '""') + '"'

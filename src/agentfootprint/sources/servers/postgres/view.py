@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from agentfootprint.sources.compact.contents import as_stock_rows
 from agentfootprint.sources.compact.rows import TABLES
@@ -11,7 +12,7 @@ from agentfootprint.sources.servers.postgres import rows, tables
 from agentfootprint.sources.servers.postgres.snapshot import PostgresSnapshot
 from agentfootprint.sources.servers.postgres.tables import PostgresTable
 from agentfootprint.sources.servers.server import TableState, UnreadableTableError
-from agentfootprint.sources.sql import PostgresSql
+from agentfootprint.sources.sql import PostgresSql, Sql
 
 
 class PostgresView:
@@ -50,5 +51,14 @@ class PostgresView:
             if table.schema not in compact_schemas or table.relation not in TABLES:
                 yield from rows.read_rows(self._db, table, limits, most_rows)
         for schema in compact_schemas:
-            with self._db.within_schema(schema):
-                yield from as_stock_rows(PostgresSql(self._db), limits, most_rows)
+            with self._sql_in(schema) as sql:
+                yield from as_stock_rows(sql, limits, most_rows)
+
+    def each_schema(self) -> Iterator[tuple[str, AbstractContextManager[Sql]]]:
+        for schema in sorted({table.schema for table in self._tables}):
+            yield schema, self._sql_in(schema)
+
+    @contextmanager
+    def _sql_in(self, schema: str) -> Iterator[Sql]:
+        with self._db.within_schema(schema):
+            yield PostgresSql(self._db)

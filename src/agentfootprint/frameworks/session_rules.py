@@ -1,0 +1,97 @@
+"""What belongs to a session, across files and databases, and which other sessions it needs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from agentfootprint.frameworks.fields import Field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What a header, a row or a line tells about its session.
+
+    A dotted path goes on into a cell that holds JSON. A field that is missing tells nothing.
+    """
+
+    time: Field | None = None
+    """The latest of these times, and of its files' times, is the session's last activity."""
+    needs: Field | None = None
+    """Gives the id, or a list of the ids, of the sessions that it cannot be resumed without."""
+    part_of: Field | None = None
+    """Gives the id of the session that it stays and goes with, as a sub-agent with its parent."""
+    metadata: Mapping[str, Field] = field(default_factory=dict)
+    """By name. Under the name `*`, a field gives an object, and each of its members is taken."""
+
+
+@dataclass(frozen=True)
+class Files(Facts):
+    """Files that each belong to one session as a whole.
+
+    Fields are picked from the file's header: its first JSON line or, for a name that ends in
+    `.json`, the whole document less its members of over 64 KiB. With no fields, it is not opened.
+    """
+
+    path: re.Pattern[str]
+    """Searched for in a file's absolute path. Without `session`, the id is its group `id`, or
+    else its first group. A group `part_of` names the session that this one is part of."""
+    session: Field | None = None
+    header_lines: int = 1
+    """How many lines to pick fields from, for a tool that does not say all on the first."""
+    mentions: re.Pattern[bytes] | None = None
+    """Searched for in the whole file. The first group of each match, which may be up to 4 KiB
+    long, is the id of a session that it needs."""
+
+
+@dataclass(frozen=True)
+class Via:
+    """A join: each row's `column` holds the unique `key` of a row of `table`."""
+
+    column: str
+    table: str
+    key: str = "id"
+
+
+@dataclass(frozen=True)
+class Rows(Facts):
+    """A table whose rows each belong to one session. A database that lacks it is passed over."""
+
+    table: str
+    session: str
+    """The column that holds the id, in `via`'s table if there is one. Where it takes several
+    columns to tell a session, they are separated by spaces, and the id joins them with `/`."""
+    database: str | None = None
+    """A glob for the database's file name. Without one, any SQLite or PostgreSQL database."""
+    via: Via | None = None
+    columns: str = ""
+    """Further columns that the table must have, separated by spaces. They tell it from another
+    tool's table, and a field that is a function can read them."""
+
+
+@dataclass(frozen=True)
+class Lines(Facts):
+    """An index file whose JSON lines each belong to one session.
+
+    In a file whose name ends in `.json`, the members of its one array count as the lines.
+    """
+
+    file: str
+    """A glob for the file's path from the folder that holds the rules' `folders`."""
+    session: Field
+
+
+@dataclass(frozen=True)
+class SessionRules:
+    """All the parts of one tool's sessions. What no rule describes belongs to no session."""
+
+    folders: tuple[str, ...] = ()
+    """The names of the folders, side by side, that together hold all of the sessions' files."""
+    files: tuple[Files, ...] = ()
+    """The first whose `path` is found applies."""
+    rows: tuple[Rows, ...] = ()
+    """Each table before those that it refers to, which is the order in which rows can be deleted.
+    Of several rules for one table, the first that fits applies."""
+    lines: tuple[Lines, ...] = ()
+    local_ids: bool = False
+    """Whether the application chooses the ids, so that two databases or folders may each have a
+    session "1". Otherwise, parts with one id are one session wherever they lie."""

@@ -1,0 +1,1 @@
+"""A store's sessions, each with all that belongs to it."""
