@@ -1,11 +1,14 @@
-"""OpenCode's database, and the JSON files that came before it."""
+"""OpenCode's database and log, the JSON files that came before them, and its exports."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
-from agentfootprint.frameworks.fields import Record, head, json_member
+from agentfootprint.frameworks.commands import CHECKPOINT_LOG
+from agentfootprint.frameworks.fields import Record, head, json_member, nested
+from agentfootprint.frameworks.opencode.reader import OpenCodeReader
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
 
 _UPDATE = re.compile(rb"(message\.part|message|session)\.updated(\.\d+)?$")
@@ -45,57 +48,114 @@ def _event_time(event: Record) -> object:
     return _own_time(event) or _creation_time(event)
 
 
-def _names_session(record: Record) -> bool:
-    return head(record.get("sessionID"), 4) == b"ses_"
+def _names_session(*keys: str) -> Callable[[Record], bool]:
+    """A check that the value at a path of keys is a session's id."""
+    return lambda record: head(nested(record, *keys), 4) == b"ses_"
 
 
-_ROW = "id session_id time_created time_updated data"
-_row = partial(Layout, channel="conversation", session="session_id", time="time_created")
-_file = partial(Layout, channel="conversation", session="sessionID", check=_names_session)
+_TIMES = "time_created time_updated"
+_MESSAGE_ROW = f"id session_id {_TIMES} data"
+_session_row = partial(Layout, channel="conversation", session="session_id", time="time_created")
+_message_file = partial(
+    Layout, channel="conversation", session="sessionID", check=_names_session("sessionID")
+)
+
+_TABLES = (
+    Layout(
+        "id aggregate_id seq type data",
+        "state",
+        "aggregate_id",
+        "type",
+        _event_time,
+        replaces=_updated_id,
+        table="event",
+    ),
+    Layout("aggregate_id seq owner_id", "state", "aggregate_id", table="event_sequence"),
+    _session_row(f"{_MESSAGE_ROW} message_id", type=json_member("data", "type"), table="part"),
+    _session_row(_MESSAGE_ROW, type=json_member("data", "role"), table="message"),
+    _session_row(_MESSAGE_ROW, type="type", table="session_message"),
+    _session_row("id project_id slug directory share_url time_created", session="id"),
+    _session_row("id session_id prompt delivery admitted_seq", table="session_input"),
+    _session_row(f"session_id content priority position {_TIMES}", channel="state", table="todo"),
+    _session_row(f"session_id id secret url {_TIMES}", channel="state", table="session_share"),
+    Layout("session_id baseline snapshot baseline_seq", "state", "session_id"),
+    Layout(f"id worktree vcs sandboxes {_TIMES}", "state", table="project"),
+    Layout("project_id directory strategy time_created", "state", table="project_directory"),
+    Layout("id time_completed", "state", table="migration"),
+)
+_FILES = (
+    _message_file("id sessionID messageID type", type="type", time="time.start"),
+    _message_file("id sessionID role time", type="role", time="time.created"),
+    Layout(
+        "id title version time",
+        "conversation",
+        "id",
+        time="time.updated",
+        check=_names_session("id"),
+    ),
+    Layout(
+        "info messages",
+        "conversation",
+        "info.id",
+        time="info.time.updated",
+        check=_names_session("info", "id"),
+    ),
+    Layout("", "debug", begins=re.compile(rb"timestamp=\S+ level=[A-Z]+ run=[0-9a-f]{8} ")),
+)
+
 _DROP_SESSIONS = (
     "Keep a copy (opencode export ID), then run opencode session delete ID on finished sessions."
 )
-_DROP_COST = "They must be imported to resume. {reclaim}"
+_DROP_COST = (
+    "They must be imported to resume. A session's sub-agents are deleted with it, and are not in "
+    "its export. {reclaim}"
+)
 _NO_SETTING = Remedy(f"OpenCode has no setting for this. {_DROP_SESSIONS}", _DROP_COST)
 
 PROFILE = Profile(
     "opencode",
-    layouts=(
-        Layout(
-            "id aggregate_id seq type data",
-            "state",
-            "aggregate_id",
-            "type",
-            _event_time,
-            replaces=_updated_id,
-            table="event",
-        ),
-        _row(f"{_ROW} message_id", type=json_member("data", "type"), table="part"),
-        _row(_ROW, type=json_member("data", "role"), table="message"),
-        _row(_ROW, type="type", table="session_message"),
-        _row("id project_id slug directory share_url time_created", session="id"),
-        _file("id sessionID messageID type", type="type", time="time.start"),
-        _file("id sessionID role time", type="role", time="time.created"),
-    ),
+    reader=OpenCodeReader,
+    layouts=(*_TABLES, *_FILES),
     remedies={
         "streaming-updates": _NO_SETTING,
         "text-resaved": _NO_SETTING,
         "superseded-versions": _NO_SETTING,
+        "same-value-twice": _NO_SETTING,
+        "forked-copies": Remedy(
+            f"A fork is a whole copy, and resumes without its parent. {_DROP_SESSIONS}", _DROP_COST
+        ),
         "no-retention": Remedy(_DROP_SESSIONS, _DROP_COST, prevention="Do the same on a schedule."),
+        "large-wal": Remedy(
+            "Quit every OpenCode process, then checkpoint the log. Never delete the -wal file.",
+            "Nothing is lost. OpenCode does not shorten the log, so it grows back to about 4 MB.",
+            CHECKPOINT_LOG,
+        ),
         "git-snapshots": Remedy(
             action="",
             cost="/undo no longer restores files. Existing snapshots stay.",
             prevention='Set "snapshot": false in opencode.json.',
         ),
         "runaway-log": Remedy(
-            action="",
-            cost="Less detail when something goes wrong.",
+            "Quit OpenCode, then delete the log.",
+            "Less detail when something goes wrong. Conversations stay.",
             prevention="Start OpenCode with --log-level WARN.",
         ),
     },
-    locations=(Location("~/.local/share", ("opencode",), "XDG_DATA_HOME"),),
+    locations=(
+        Location("~/.local/share", ("opencode",), "XDG_DATA_HOME"),
+        Location("~/.local/state", ("opencode",), "XDG_STATE_HOME"),
+    ),
     settings=(
         SettingsLocation("~/.config", ("opencode",), "XDG_CONFIG_HOME"),
+        # `worktree` holds checkouts of the user's projects, with work that may be nowhere else.
+        SettingsLocation(
+            "~/.local/share",
+            ("opencode/worktree", "opencode/plans", "opencode/storage/migration"),
+            "XDG_DATA_HOME",
+        ),
+        SettingsLocation(
+            "~/.local/state", ("opencode/kv.json", "opencode/model.json"), "XDG_STATE_HOME"
+        ),
         SettingsLocation(".", ("opencode.json", "opencode.jsonc", ".opencode")),
     ),
 )
