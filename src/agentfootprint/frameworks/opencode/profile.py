@@ -136,7 +136,7 @@ PROFILE = Profile(
             prevention='Set "snapshot": false in opencode.json.',
         ),
         "runaway-log": Remedy(
-            "Quit OpenCode, then delete the log.",
+            "Quit OpenCode and keep a copy of the log if you need one, then delete it.",
             "Less detail when something goes wrong. Conversations stay.",
             prevention="Start OpenCode with --log-level WARN.",
         ),
