@@ -3,10 +3,12 @@
 import os
 import sys
 from collections.abc import Mapping
+from glob import escape
 from pathlib import Path
 
 from agentfootprint.frameworks.profile import Location
 from agentfootprint.frameworks.recognise import profiles
+from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
 
 
 def candidate_locations(
@@ -15,9 +17,10 @@ def candidate_locations(
     """Each root and glob under which a store may appear. The disk is not touched."""
     anchors = {"~": home, ".": cwd, "APP": _application_folder(home, environ, platform)}
     pairs = (
-        (_root(location, anchors, environ), glob)
+        (root, glob) if glob else (root.parent, escape(root.name))
         for profile in profiles().values()
         for location in profile.locations
+        if (root := _root(location, anchors, environ))
         for glob in location.paths
     )
     return list(dict.fromkeys(pairs))
@@ -31,10 +34,18 @@ def known_stores(
     for root, glob in candidate_locations(home, cwd, environ, platform):
         for path in _existing(root, glob):
             found.setdefault(path.resolve(), path)
-    return sorted(path for real, path in found.items() if found.keys().isdisjoint(real.parents))
+    return sorted(
+        path for real, path in found.items() if found.keys().isdisjoint(_brought_in_by(real))
+    )
 
 
-def root_here(location: Location) -> Path:
+def _brought_in_by(path: Path) -> list[Path]:
+    """The paths whose scan includes this one: its folders and, for a sidecar, its database."""
+    suffixes = filter(path.name.endswith, SIDECAR_SUFFIXES)
+    return [*path.parents, *(Path(str(path).removesuffix(suffix)) for suffix in suffixes)]
+
+
+def root_here(location: Location) -> Path | None:
     """Where a location's root is for this process, whether or not it exists."""
     home = Path(os.path.expanduser("~"))  # noqa: PTH111 - `Path.home` raises for a user with none
     anchors = {"~": home, ".": Path(), "APP": _application_folder(home, os.environ, sys.platform)}
@@ -50,11 +61,15 @@ def _application_folder(home: Path, environ: Mapping[str, str], platform: str) -
     return Path(environ.get("XDG_CONFIG_HOME") or home / ".config")
 
 
-def _root(location: Location, anchors: Mapping[str, Path], environ: Mapping[str, str]) -> Path:
+def _root(
+    location: Location, anchors: Mapping[str, Path], environ: Mapping[str, str]
+) -> Path | None:
     if location.override and (chosen := environ.get(location.override)):
         if chosen == "~" or chosen.startswith("~/"):
             return anchors["~"] / chosen[2:]
         return anchors["."] / chosen
+    if not location.root:
+        return None
     anchor, _, rest = location.root.partition("/")
     return anchors[anchor] / rest if anchor in anchors else anchors["."] / location.root
 

@@ -37,6 +37,9 @@ class Layout:
     """For a conversation spread over a folder: its first group is the session in a file's path."""
     content: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     """Gives what a record holds, where the tool packs it in a way of its own."""
+    path: re.Pattern[str] | None = field(default=None, kw_only=True)
+    """Must be found in the file's whole path. Without `fields` or `begins`, the layout then fits
+    whatever a file holds, and in a database the tables that no other layout fits."""
 
     def session_of_file(self, path: str) -> str | None:
         """The session that a file's path names, if this layout goes by paths."""
@@ -65,7 +68,9 @@ class Location:
     """Where a tool keeps its stores. `root` starts with `~`, `APP` or `.`; `paths` are globs."""
 
     root: str
+    """Empty for a place that only `override` can name."""
     paths: tuple[str, ...]
+    """An empty one stands for the root itself. A database brings its log and index with it."""
     override: str | None = None
     """An environment variable that replaces the root."""
 

@@ -1,5 +1,6 @@
 """Which profile and layout a batch of records has."""
 
+import os
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -34,21 +35,38 @@ def profiles() -> dict[str, Profile]:
     return {profile.name: profile for profile in loaded}
 
 
-def recognise(batch: Batch) -> tuple[str, Layout]:
-    """The tool and the layout of a source, told from its first batch.
+def recognise(batch: Batch, address: str = "") -> tuple[str, Layout]:
+    """The tool and the layout of a source, told from its first batch and its file's address.
 
     For records that no profile describes, the tool is "" and the layout is a guess.
     """
+    path = "/".join(filter(None, (address.replace(os.sep, "/"), batch.member)))
+    by_path = next((pair for pair in _path_layouts() if _is_at(pair[1], path)), None)
+    if by_path and not batch.table:
+        return by_path  # Such as a tool's output, which may look like anything.
     if batch.form in ("text", "binary"):
-        return _by_beginning(batch.values[0][:_HEAD], is_text=batch.form == "text")
+        return _by_beginning(batch.values[0][:_HEAD], path, is_text=batch.form == "text")
     table = batch.table.rpartition(".")[2]  # PostgreSQL's tables may come with their schema.
     seen: set[str] = set()
     for record in _objects(batch.values[:_SAMPLE]):
         for tool, layout in _fitting(frozenset(record), table):
-            if layout.check is None or layout.check(record):
+            if _is_at(layout, path) and (layout.check is None or layout.check(record)):
                 return tool, layout
         seen.update(record)
-    return "", _guess(frozenset(seen))
+    return by_path or ("", _guess(frozenset(seen)))
+
+
+def _is_at(layout: Layout, path: str) -> bool:
+    return layout.path is None or bool(layout.path.search(path))
+
+
+def _goes_by_path_alone(layout: Layout) -> bool:
+    return layout.path is not None and not (layout.fields or layout.begins or layout.table)
+
+
+@cache
+def _path_layouts() -> list[tuple[str, Layout]]:
+    return [(tool, layout) for tool, layout in _layouts() if _goes_by_path_alone(layout)]
 
 
 @cache
@@ -58,10 +76,10 @@ def _layouts() -> list[tuple[str, Layout]]:
     return sorted(pairs, key=lambda pair: -len(pair[1].fields.split()))
 
 
-def _by_beginning(head: bytes, *, is_text: bool) -> tuple[str, Layout]:
+def _by_beginning(head: bytes, path: str, *, is_text: bool) -> tuple[str, Layout]:
     """The tool and layout of a text or binary file, which has no fields to go by."""
     for tool, layout in _layouts():
-        if layout.begins and layout.begins.match(head):
+        if layout.begins and layout.begins.match(head) and _is_at(layout, path):
             return tool, layout
     return "", Layout("", "debug" if is_text and _LOG_LINE.search(head[:512]) else "other")
 
@@ -79,7 +97,7 @@ def _fitting(keys: frozenset[str], table: str) -> list[tuple[str, Layout]]:
     return [
         (tool, layout)
         for tool, layout in _layouts()
-        if not layout.begins
+        if not (layout.begins or _goes_by_path_alone(layout))
         and layout.table in (None, table)
         and keys.issuperset(layout.fields.split())
     ]

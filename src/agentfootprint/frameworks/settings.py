@@ -40,10 +40,10 @@ def _boundaries(settings: SettingsLocation) -> re.Pattern[str]:
 
 def _is_root(folder_name: str, settings: SettingsLocation) -> bool:
     """Whether a folder is the one in which these settings lie."""
-    folder = Path(folder_name)
+    folder, root = Path(folder_name), root_here(settings)
     return (
         settings.root in (".", "~")
-        or folder.name == PurePosixPath(settings.root).name
-        or folder == root_here(settings).resolve()
+        or (bool(settings.root) and folder.name == PurePosixPath(settings.root).name)
+        or (root is not None and folder == root.resolve())
         or any(any(folder.glob(glob)) for glob in settings.recognised_by)
     )

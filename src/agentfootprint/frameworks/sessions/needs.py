@@ -134,11 +134,15 @@ def _shared_within(profile: Profile, rules: SessionRules, path: Path) -> Path | 
     for glob in filter(path.match, globs - {""}):
         if beside := files.store_folder(rules, path, glob):
             return beside
-        roots = list(map(root_here, profile.locations))
+        roots = _roots(profile)
         if any(path.parent == root.resolve() for root in roots):  # A variable has moved it.
             homes = (root for root in roots for name in rules.folders if (root / name).is_dir())
             return next(homes, None)
     return None
+
+
+def _roots(profile: Profile) -> list[Path]:
+    return list(filter(None, map(root_here, profile.locations)))
 
 
 def _store_folders(profile: Profile, rules: SessionRules, paths: Iterable[Path]) -> set[Path]:
@@ -149,7 +153,7 @@ def _store_folders(profile: Profile, rules: SessionRules, paths: Iterable[Path])
     for parent in parents:
         named = [folder for folder in (parent, *parent.parents) if folder.name in rules.folders]
         roots.update(nearest.parent for nearest in named[:1])
-    for root in map(root_here, profile.locations):  # Its folders may be links to another disk.
+    for root in _roots(profile):  # Its folders may be links to another disk.
         if any((root / name).resolve() in above for name in rules.folders):
             roots.add(root)
     return parents | {(root / name).resolve() for root in roots for name in rules.folders}

@@ -32,7 +32,7 @@ PROFILE = Profile(
             prevention="Do the same on a schedule.",
         ),
     },
-    locations=(Location("~/.strands", ("sessions",)),),
+    locations=(Location("~/.strands", ("sessions",)), Location(".", (".strands",))),
     sessions=SessionRules(
         files=(Files(re.compile(r"/([^/]+)/(?:scopes/agent/|agents/agent_|session\.json$)")),),
         local_ids=True,

@@ -34,6 +34,7 @@ class EntrySource:
         report_gap: Callable[[Gap], None],
     ) -> None:
         self._store = store
+        self._address = store.file.address if isinstance(store, FileWithSidecars) else ""
         self._allowance = Allowance(limits)
         self._reader_for = reader_for
         self._report_gap = report_gap
@@ -47,7 +48,7 @@ class EntrySource:
             starts_source = (batch.member, batch.table) != origin
             if starts_source:
                 origin = (batch.member, batch.table)
-                tool, layout = recognise(batch)
+                tool, layout = recognise(batch, self._address)
                 reader = self._reader_for(tool)
                 is_general = isinstance(reader, GeneralReader)  # Others know their own encodings.
             batch.values = list(self._split_arrays(batch.values, reader))

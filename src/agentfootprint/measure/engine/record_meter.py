@@ -32,9 +32,11 @@ V = TypeVar("V")
 class RecordMeter:
     """Counts the records of one file or database into a tally."""
 
-    def __init__(self, tally: Tally, settings: ScanSettings, name: str, modified: float) -> None:
+    def __init__(
+        self, tally: Tally, settings: ScanSettings, name: str, modified: float, address: str = ""
+    ) -> None:
         self._tally, self._settings = tally, settings
-        self._name, self._modified = name, modified
+        self._name, self._modified, self._address = name, modified, address
         self.allowance = Allowance(settings.limits)
         self.is_index = False
         """Whether the whole file is known to hold numbers, however random they look."""
@@ -46,7 +48,7 @@ class RecordMeter:
         """Recognise a file, member or table by its first records, wherever the reading starts."""
         self._flush()
         self._origin = (first.member, first.table)
-        tool, self._layout = recognise(first)
+        tool, self._layout = recognise(first, self._address)
         self._group = RecordGroup(tool, self._layout.channel, first.table)
         is_index = self.is_index or (first.form == "row" and holds_index_terms(first))
         self._values = ValueMeter(self._tally, self._settings, self._name, self._group, is_index)
@@ -92,7 +94,9 @@ class RecordMeter:
 
     def note_table(self, table: str, columns: Sequence[str]) -> None:
         """Label a table whose rows will not be read, or that has none."""
-        tool, layout = recognise(Batch("row", [dict.fromkeys(columns)], [0], [], table))
+        tool, layout = recognise(
+            Batch("row", [dict.fromkeys(columns)], [0], [], table), self._address
+        )
         self._tally.cells[Cell(self._name, table, tool, layout.channel)] += 0
 
     def _measure_batch(self, batch: Batch) -> None:

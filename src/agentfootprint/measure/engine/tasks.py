@@ -58,7 +58,7 @@ def _reading(file: File, tally: Tally) -> Iterator[None]:
 
 
 def _meter(file: File, tally: Tally, settings: ScanSettings) -> RecordMeter:
-    return RecordMeter(tally, settings, file.name, file.modified)
+    return RecordMeter(tally, settings, file.name, file.modified, file.address)
 
 
 class RawBytes(Struct):
