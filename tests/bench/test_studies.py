@@ -40,7 +40,8 @@ def study(shared_workbench):
 
 
 def test_the_example_adapter_alone_passes_every_suite(study):
-    assert {trial["suite"] for trial in study["trials"]} == {*SUITES, "task-dir"}
+    played = {trial["suite"] for trial in study["trials"]}
+    assert played == {*SUITES, "task-dir"} - {"fork-compact"}  # That is for coding agents.
     for trial in study["trials"]:
         assert (trial["framework"], trial["correct"]) == ("adapter", trial["questions"])
         assert trial["cost"] == (2 * trial["input_tokens"] + 10 * trial["output_tokens"]) / 1e6 > 0

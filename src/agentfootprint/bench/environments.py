@@ -6,9 +6,11 @@ import platform
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from threading import Event
+from typing import TypeVar
 
 import msgspec
 import platformdirs
@@ -23,9 +25,10 @@ from agentfootprint.run.programs import shell_code
 
 PYTHON_VERSION = "3.12"
 BUILD_SECONDS = 3600
+BUILD_LOG = "build.log"
 
 _USUAL_BUILD_SECONDS = 120
-_BUILD_LOG = "build.log"
+_Built = TypeVar("_Built")
 UV = find_uv_bin()  # Once, here: on Python 3.11 the look-up fails if threads race for it.
 _PRINT_VERSION_AND_SITE_PACKAGES = (
     "import platform, sysconfig;"
@@ -34,7 +37,7 @@ _PRINT_VERSION_AND_SITE_PACKAGES = (
 
 
 class BuildError(FootprintError):
-    """An environment could not be built. `log` is the file of uv's output."""
+    """An environment could not be built. `log` is the file of the installer's output."""
 
     def __init__(self, message: str, log: Path) -> None:
         super().__init__(message, log)
@@ -70,45 +73,61 @@ def ensure_environment(
     recipe = (requirements, framework.site_folders, PYTHON_VERSION, platform.machine())
     digest = hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:16]
     folder = environments_folder() / f"{framework.package}-{digest}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    return build_once(
+        folder,
+        Environment,
+        job=f"uv to build the environment for {framework.package}",
+        build=lambda wait: _build(framework, requirements, folder, wait),
+        # The cache may have been moved, or the Python behind the link uninstalled.
+        is_usable=lambda found: (
+            (python := Path(found.python)).is_relative_to(folder) and python.exists()
+        ),
+        on_build=on_build,
+        interrupted=interrupted,
+    )
 
+
+def build_once(
+    folder: Path,
+    kind: type[_Built],
+    *,
+    job: str,
+    build: Callable[[Wait], _Built],
+    is_usable: Callable[[_Built], bool],
+    on_build: Callable[[], None],
+    interrupted: Event | None,
+) -> _Built:
+    """The description of what `folder` holds. If that is not usable, `build` fills it anew.
+
+    Args:
+        job: Who does what, to follow "waiting for".
+    """
+    folder.parent.mkdir(parents=True, exist_ok=True)
     # The description is written last, so an interrupted build is never taken for a whole one.
     description = folder / "environment.json"
-    other_builder = f"another bench to build the environment for {framework.package} in {folder}"
+    other_builder = f"another bench to build the environment in {folder}"
     for_lock = Wait(other_builder, BUILD_SECONDS, interrupted=interrupted)
     with holding_lock(Path(f"{folder}.lock"), for_lock):
-        if environment := _load_if_usable(description):
-            return environment
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            if is_usable(found := msgspec.json.decode(description.read_bytes(), type=kind)):
+                return found
         on_build()
+        if folder.exists():
+            remove_folder(folder)
+        folder.mkdir()
         building = Wait(
-            f"uv to build the environment for {framework.package}",
-            BUILD_SECONDS,
-            usual_seconds=_USUAL_BUILD_SECONDS,
-            interrupted=interrupted,
+            job, BUILD_SECONDS, usual_seconds=_USUAL_BUILD_SECONDS, interrupted=interrupted
         )
         try:
-            environment = _build(framework, requirements, folder, building)
+            built = build(building)
         except WaitedTooLongError as error:
-            raise BuildError(str(error), folder / _BUILD_LOG) from None
-        description.write_bytes(msgspec.json.encode(environment))
-        return environment
-
-
-def _load_if_usable(description: Path) -> Environment | None:
-    try:
-        environment = msgspec.json.decode(description.read_bytes(), type=Environment)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
-    # The cache may have been moved, or the Python behind the link uninstalled.
-    python = Path(environment.python)
-    return environment if python.is_relative_to(description.parent) and python.exists() else None
+            raise BuildError(str(error), folder / BUILD_LOG) from None
+        description.write_bytes(msgspec.json.encode(built))
+        return built
 
 
 def _build(framework: Framework, requirements: str, folder: Path, wait: Wait) -> Environment:
-    if folder.exists():
-        remove_folder(folder)
-    folder.mkdir()
-    log = folder / _BUILD_LOG
+    log = folder / BUILD_LOG
     (folder / "requirements.txt").write_text(requirements, encoding="utf-8")
     python = folder / "venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 

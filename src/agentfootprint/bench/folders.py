@@ -31,6 +31,7 @@ class TrialFolder:
         self.answers = path / "answers.json"
         self.archive = path / "archive"
         self.requests = path / "requests.jsonl"
+        self.session_ids = path / "session-ids"
         self.log = path / "log.txt"
         self.result = path / "result.json"
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from threading import Event
 from typing import Protocol
 
+from agentfootprint.bench.coding_agents.npm import ensure_installed
+from agentfootprint.bench.coding_agents.place import clear_place, place_for
 from agentfootprint.bench.environments import BuildError, ensure_environment
 from agentfootprint.bench.folders import RESULTS_FILE, claim_results_folder, write_json
 from agentfootprint.bench.paper.claims import judge_claims
@@ -113,6 +115,9 @@ def _run_locally(
     finally:
         # A worker that is killed, as on Ctrl-C, cannot clear up after its trial.
         end_processes([spec.folder.sandbox for spec in runnable])
+        for spec in runnable:
+            if spec.setup.coding_agent:
+                clear_place(place_for(spec.folder.sandbox))
 
 
 def _assemble_result(
@@ -155,8 +160,9 @@ def _build_environments(
 
     def build(pinned: PinnedFramework) -> None:
         name = pinned.name
+        ensure = ensure_installed if pinned.framework.coding_agent else ensure_environment
         try:
-            ensure_environment(
+            ensure(
                 pinned.framework,
                 pinned.pins,
                 lambda: observer.build_started(name),

@@ -1,5 +1,6 @@
 """From what the user asked for to the trials. A bad request is refused here, before any work."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from agentfootprint.bench.tasks.suites import SUITES, file_qa, long_horizon, mak
 from agentfootprint.bench.tasks.task import Task
 from agentfootprint.bench.trials.database import check_server_url
 from agentfootprint.core.errors import UsageError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,18 +54,36 @@ class BenchPlan:
                 raise UsageError(
                     "--postgres is for a variant that stores there, and none was named."
                 )
+        if self.conditions.allow_network and not any(setup.coding_agent for setup in setups):
+            raise UsageError("--allow-network is for a coding agent, and none was named.")
         if self.scheduler is None:
             self.conditions.check_machine()
+            for setup in {setup.name: setup for setup in setups}.values():
+                setup.check_machine(self.conditions)
         return specs
 
     def _matrix(self) -> list[TrialSpec]:
         setups, tasks = self._setups(), self._tasks()
+        self._check_playable(setups, tasks)
         return [
             TrialSpec(setup, task, repeat, self.conditions)
             for repeat in range(self.repeats)
             for task in tasks
             for setup in setups
+            if setup.can_play(task)
         ]
+
+    def _check_playable(self, setups: Sequence[Setup], tasks: Sequence[Task]) -> None:
+        """Refuse a suite that was named and that none can play, and say who sits one out."""
+        for suite, task in {task.suite: task for task in tasks if task.session_steps}.items():
+            unable = [setup.name for setup in setups if not setup.can_play(task)]
+            steps = " and ".join(sorted(task.session_steps, reverse=True))
+            reason = f"{suite} is for coding agents that can {steps} a session"
+            if len(unable) < len(setups):
+                if unable:
+                    _log.warning("%s. It is skipped for %s.", reason, ", ".join(unable))
+            elif suite in self.suites or suite not in SUITES:
+                raise UsageError(f"{reason}, which {', '.join(unable)} cannot.")
 
     def _setups(self) -> list[Setup]:
         # Even with adapters alone, unknown pins are refused, since the results record them.

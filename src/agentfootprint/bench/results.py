@@ -12,6 +12,7 @@ from agentfootprint.model.upstream import Temperature
 
 DEFAULT_RETENTION_DAYS = 30
 
+Network = Literal["host", "endpoint-only"]
 FailureKind = Literal["environment", "crash", "timeout", "answers", "measurement"]
 
 
@@ -55,6 +56,8 @@ class TrialResult(msgspec.Struct, kw_only=True):
     requirements: list[str] = []
     """Every pinned version in the framework's environment."""
     python: str | None = None
+    node: str | None = None
+    """The version of Node.js, for a coding agent."""
     agentfootprint: str
     platform: str
     worker: str | None = None
@@ -63,6 +66,8 @@ class TrialResult(msgspec.Struct, kw_only=True):
     temperature: Temperature | None = None
     """What `--temperature` put in place of the framework's own."""
     sandbox: str
+    network: Network = "host"
+    """`endpoint-only` if it ran in a network namespace in which nothing else could be reached."""
     seed: int
     suite: str
     task: str

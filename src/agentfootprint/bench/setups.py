@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from agentfootprint.bench.coding_agents.npm import resolve_npm_release
 from agentfootprint.bench.releases import resolve_release
 from agentfootprint.core.errors import UsageError
 from agentfootprint.core.plugins import load_plugin, plugin_names
@@ -54,7 +55,8 @@ def pin_framework(name: str, pins: str, release_pins: str | None = None) -> Pinn
     framework = replace(framework, release_pins=release_pins)
     framework.requirements(pins)  # Unknown pins are refused before any work is done.
     if has_release:
-        release_pins = release_pins or resolve_release(framework, pins, version)
+        resolve = resolve_npm_release if framework.coding_agent else resolve_release
+        release_pins = release_pins or resolve(framework, pins, version)
         framework, pins = replace(framework, release_pins=release_pins), _RELEASE
     return PinnedFramework(
         name=name,

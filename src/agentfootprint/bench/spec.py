@@ -10,14 +10,17 @@ from pathlib import Path
 import msgspec
 
 from agentfootprint.bench.adapters.adapter import Adapter
+from agentfootprint.bench.coding_agents.npm import find_node
+from agentfootprint.bench.coding_agents.place import check_outside_projects
 from agentfootprint.bench.folders import TrialFolder, trial_path
 from agentfootprint.bench.provenance import provenance_now
 from agentfootprint.bench.results import TrialResult
-from agentfootprint.bench.sandbox.isolation import Isolation, check_isolation
+from agentfootprint.bench.sandbox.isolation import Isolation, check_isolation, check_private_network
 from agentfootprint.bench.setups import PinnedFramework
 from agentfootprint.bench.tasks.suites import file_qa
 from agentfootprint.bench.tasks.task import Task
-from agentfootprint.frameworks import guest
+from agentfootprint.frameworks import coding_guest, guest
+from agentfootprint.frameworks.framework import CodingAgent
 from agentfootprint.model.scripted import MODEL_NAME
 from agentfootprint.model.upstream import Temperature, Upstream
 
@@ -31,6 +34,8 @@ class Conditions:
     timeout: float = 600
     upstream: Upstream | None = None
     isolation: Isolation = "process"
+    allow_network: bool = False
+    """Whether coding agents run on the host's network, as frameworks always do."""
     postgres: str | None = field(default=None, repr=False)
     drop_stores: bool = False
     compact: bool = False
@@ -57,6 +62,24 @@ class Setup:
     def pinned(self) -> PinnedFramework | None:
         return self.agent if isinstance(self.agent, PinnedFramework) else None
 
+    @property
+    def coding_agent(self) -> CodingAgent | None:
+        return self.pinned.framework.coding_agent if self.pinned else None
+
+    def check_machine(self, conditions: Conditions) -> None:
+        """Raise if it is a coding agent, and this machine lacks what one needs."""
+        if self.pinned and self.coding_agent:
+            find_node(self.pinned.framework)
+            check_outside_projects(self.coding_agent.project_files)
+            if not conditions.allow_network:
+                check_private_network(conditions.isolation)
+
+    def can_play(self, task: Task) -> bool:
+        """Whether it can do to its session all that the task asks."""
+        return task.session_steps <= set(
+            self.coding_agent.session_steps if self.coding_agent else ()
+        )
+
     @cached_property
     def requirements(self) -> str:
         return self.pinned.framework.requirements(self.pinned.pins) if self.pinned else ""
@@ -68,7 +91,8 @@ class Setup:
         The code is in it so that an edited adapter is not shown its old results.
         """
         if isinstance(self.agent, PinnedFramework):
-            words = [guest.__file__, str(self.agent.framework.driver)]
+            its_guest = coding_guest if self.coding_agent else guest
+            words = [str(its_guest.__file__), str(self.agent.framework.driver)]
             command = None
         else:
             words = list(self.agent.command)
@@ -110,6 +134,10 @@ class TrialSpec:
         return self.upstream.temperature if self.upstream else None
 
     @property
+    def has_own_network(self) -> bool:
+        return bool(self.setup.coding_agent) and not self.conditions.allow_network
+
+    @property
     def measures_sensitivity(self) -> bool:
         return self.conditions.sensitivity and self.task.suite == file_qa.NAME
 
@@ -129,6 +157,8 @@ class TrialSpec:
             conditions.append(self.temperature)
         if self.measures_sensitivity:
             conditions.append("sensitivity")
+        if self.setup.coding_agent:
+            conditions += [self.has_own_network, self.setup.coding_agent]
         return _digest(version("agentfootprint"), self.setup.digest, self.task, conditions)
 
     def blank_result(self) -> TrialResult:
@@ -143,6 +173,7 @@ class TrialSpec:
             model=self.model,
             temperature=self.temperature,
             sandbox=self.conditions.isolation,
+            network="endpoint-only" if self.has_own_network else "host",
             seed=self.conditions.seed,
             suite=self.task.suite,
             task=self.task.name,

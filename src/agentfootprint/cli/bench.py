@@ -42,6 +42,7 @@ def bench(
     price_cached_input: float | None = None,
     price_cache_write: float | None = None,
     sandbox: Literal["process", "bubblewrap", "container"] = "process",
+    allow_network: bool = False,
     postgres: str | None = None,
     out: Path = Path("footprint-results"),
     compact: bool = False,
@@ -66,13 +67,13 @@ def bench(
         --framework, --suite and --tasks narrow it. Stores are dropped.
     suite
         file-qa (the default), long-horizon, write, edit, data, explore, fixed-trace, shared-store,
-        shared-session, resume, or all. Repeat the flag, or use commas, for several.
+        shared-session, resume, fork-compact, or all. Repeat the flag, or use commas, for several.
     task_dir
         Your own task, as corpus/ and questions.json, or a folder of them. Repeat the flag for
         several.
     framework
-        A framework, or FRAMEWORK:VARIANT. Add ==VERSION for any release of it. Repeat the flag, or
-        use commas, for several. By default, all that have the pins.
+        A framework, FRAMEWORK:VARIANT, or a coding agent. Add ==VERSION for any release of it.
+        Repeat the flag, or use commas, for several. By default, all frameworks that have the pins.
     adapter
         The command of your own agent, in the paper's adapter protocol. Repeat the flag for several.
     tasks
@@ -105,6 +106,9 @@ def bench(
         The price of a million input tokens written to that cache. By default, --price-input.
     sandbox
         What a trial runs in.
+    allow_network
+        Run coding agents on this machine's network, and not in a namespace where they reach only
+        the model. It is for systems that cannot make one.
     postgres
         The URL of a server for variants that store in PostgreSQL. By default, one is started.
     out
@@ -174,6 +178,7 @@ def bench(
             timeout=_read_timeout(timeout),
             upstream=upstream,
             isolation=sandbox,
+            allow_network=allow_network,
             postgres=postgres,
             drop_stores=drop_stores or paper,
             sensitivity=paper,

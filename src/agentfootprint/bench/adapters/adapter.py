@@ -3,23 +3,28 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 
-from agentfootprint.bench.adapters.command_line import installation_folders, parse_adapter_command
+from agentfootprint.bench.adapters.command_line import parse_adapter_command
 from agentfootprint.bench.adapters.log import hide_secrets, last_line_as_clause, quotation
+from agentfootprint.bench.coding_agents.npm import Installation, Node
+from agentfootprint.bench.coding_agents.place import moved_to
 from agentfootprint.bench.environments import Environment
 from agentfootprint.bench.folders import TrialFolder
 from agentfootprint.bench.results import TrialFailedError
+from agentfootprint.bench.sandbox.confinement import installation_folders
 from agentfootprint.bench.sandbox.disk_meter import DiskMeter
 from agentfootprint.bench.sandbox.isolation import Isolation
 from agentfootprint.bench.tasks.task import Task
-from agentfootprint.frameworks import guest
+from agentfootprint.frameworks import coding_guest, guest
 from agentfootprint.frameworks.framework import Framework
 from agentfootprint.model.api_keys import PLACEHOLDER_KEY
 from agentfootprint.model.scripted import MODEL_NAME
@@ -27,6 +32,7 @@ from agentfootprint.model.scripted import MODEL_NAME
 # The paper's adapters expect a name at OpenRouter: CrewAI picks its client by that prefix.
 _SCRIPTED_AT_OPENROUTER = f"openrouter/{MODEL_NAME}"
 _URL_VARIABLES = ("FOOTPRINT_BASE_URL", "OPENROUTER_API_BASE", "OPENROUTER_BASE_URL")
+_SYSTEM_PATH = os.environ.get("PATH", "") if os.name == "nt" else "/usr/bin:/bin"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,12 @@ class Adapter:
     """A sentence on what a crash means, to go before its cause."""
     scripted_model: str = MODEL_NAME
     """The name under which it is told of the scripted model."""
+    place: Path | None = None
+    """Where its sandbox is moved while it runs. None leaves that in the trial's folder."""
+    writable: tuple[Path, ...] = ()
+    """Folders outside the sandbox in which its driver keeps notes."""
+    has_own_network: bool = False
+    """Whether it runs in a network in which only the endpoint can be reached."""
 
     @classmethod
     def for_driver(cls, framework: Framework, environment: Environment) -> "Adapter":
@@ -51,12 +63,47 @@ class Adapter:
         command = (*python, guest.__file__, str(framework.driver))
         code = (Path(guest.__file__).parents[1], framework.folder, framework.driver.parent)
         readable = (*installation_folders(Path(environment.python)), *code)
-        preface = ""
-        if framework.release_pins:
-            preface = (
-                f"The driver could not run {framework.package} {environment.framework_version}. "
-            )
+        preface = _crash_preface(framework, environment.framework_version)
         return cls(command, framework.variables, framework.needs_setup, readable, preface)
+
+    @classmethod
+    def for_coding_agent(
+        cls,
+        framework: Framework,
+        installation: Installation,
+        node: Node,
+        *,
+        place: Path,
+        session_ids: Path,
+        has_own_network: bool,
+    ) -> "Adapter":
+        """The adapter that runs a coding agent's driver, in our own Python without its packages."""
+        session_ids.mkdir(exist_ok=True)
+        python = (sys.executable, "-I", "-S", "-u", "-X", "utf8")
+        variables = {
+            # Not the user's, on which it would find, and start, their own tools and agents.
+            "PATH": os.pathsep.join([str(node.program.parent), _SYSTEM_PATH]),
+            "FOOTPRINT_NODE_MODULES": installation.node_modules,
+            "FOOTPRINT_SESSION_IDS": str(session_ids),
+            **framework.variables,
+        }
+        readable = (
+            *installation_folders(Path(sys.executable)),
+            *installation_folders(node.program),
+            Path(installation.node_modules),
+            Path(coding_guest.__file__).parent,
+            framework.folder,
+        )
+        return cls(
+            (*python, coding_guest.__file__, str(framework.driver)),
+            variables,
+            framework.needs_setup,
+            readable,
+            _crash_preface(framework, installation.framework_version),
+            place=place,
+            writable=(session_ids,),
+            has_own_network=has_own_network,
+        )
 
     @classmethod
     def for_command(cls, command_line: str) -> "Adapter":
@@ -86,16 +133,16 @@ class Adapter:
         meter: DiskMeter | None = None,
     ) -> None:
         """Run one phase in the trial's sandbox. Raises `TrialFailedError` if the phase fails."""
-        sandbox = folder.sandbox
         settings = {
             # The command may set another name: the endpoint calls the chosen model whatever it is.
             "FOOTPRINT_MODEL": self.scripted_model if model == MODEL_NAME else model,
             **self.variables,
             **_connection_variables(endpoint_url),
-            "FOOTPRINT_WORKSPACE": str(sandbox.workspace),
             **(variables or {}),
         }
-        with _writable_answers_file(folder) as answers:
+        placed = moved_to(self.place, folder.sandbox) if self.place else nullcontext(folder.sandbox)
+        with _writable_answers_file(folder) as answers, placed as sandbox:
+            settings["FOOTPRINT_WORKSPACE"] = str(sandbox.workspace)
             command = [
                 *self.command,
                 phase,
@@ -112,8 +159,9 @@ class Adapter:
                     timeout,
                     isolation=isolation,
                     readable=[*self.readable, folder.task],
-                    writable=[answers.parent],
+                    writable=[answers.parent, *self.writable],
                     meter=meter,
+                    only_port=urlsplit(endpoint_url).port if self.has_own_network else None,
                 )
             except subprocess.TimeoutExpired:
                 cause = f"Its {phase} phase was stopped after {timeout:g} s."
@@ -129,6 +177,13 @@ class Adapter:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             cause = f"Its {phase} phase {ending}{last_line_as_clause(folder.log)}"
             raise TrialFailedError("crash", self.crash_preface + cause)
+
+
+def _crash_preface(framework: Framework, version: str | None) -> str:
+    """A release that the user named may be one that the driver was never tried on."""
+    if not framework.release_pins:
+        return ""
+    return f"The driver could not run {framework.package} {version}. "
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -67,14 +66,3 @@ def _absolute_if_path(word: str) -> str:
         if path.is_file() or (path.is_dir() and looks_like_path(word)):
             return os.path.normpath(path.absolute())
     return word
-
-
-def installation_folders(program: Path) -> Iterator[Path]:
-    """The folders that a program runs from: its own, and that of each link's target."""
-    while True:
-        prefix = program.parent.parent
-        installed = program.parent.name in ("bin", "shims") and prefix != Path.home()
-        yield prefix if installed else program.parent
-        if not program.is_symlink():
-            return
-        program = Path(os.path.normpath(program.parent / program.readlink()))

@@ -1,6 +1,7 @@
 """What a confined command may touch, whichever tool confines it."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ class Confinement:
     """Stands in for /dev/shm, which semaphores need, and where files would escape the count."""
     readable: Sequence[Path] = ()
     """What it needs beyond the system's own folders."""
+    has_own_network: bool = False
+    """If not, it shares the host's, for the endpoint and PostgreSQL on loopback."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,14 @@ class Launch:
     variables: Mapping[str, str]
     abort: Sequence[str] = ()
     """The command that stops it, where killing its process is not enough."""
+
+
+def installation_folders(program: Path) -> Iterator[Path]:
+    """The folders that a program runs from: its own, and that of each link's target."""
+    while True:
+        prefix = program.parent.parent
+        installed = program.parent.name in ("bin", "shims") and prefix != Path.home()
+        yield prefix if installed else program.parent
+        if not program.is_symlink():
+            return
+        program = Path(os.path.normpath(program.parent / program.readlink()))

@@ -64,7 +64,7 @@ def in_container(confinement: Confinement) -> Launch:
     command = [
         *(engine, "run", "--rm", f"--name={name}", "--pull=never", "--log-driver=none"),
         *("--read-only", "--cap-drop=ALL", "--security-opt=label=disable"),
-        "--network=host",  # For the endpoint and PostgreSQL on loopback.
+        "--network=none" if confinement.has_own_network else "--network=host",
         *(_podman_options() if "podman" in Path(engine).name else _docker_options()),
         *volumes,
         *(f"--env={key}={value}" for key, value in confinement.variables.items()),

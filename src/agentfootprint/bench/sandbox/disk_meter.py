@@ -45,11 +45,14 @@ class DiskMeter:
         self.written_bytes = 0
         """By each process waited for, and by those that it waited for. Only Linux counts them."""
 
-    def sample(self) -> None:
-        self.peak_bytes = max(self.peak_bytes, folder_bytes(self._folder) - self.initial_bytes)
+    def sample(self, moved_to: Path | None = None) -> None:
+        size = folder_bytes(moved_to or self._folder)
+        self.peak_bytes = max(self.peak_bytes, size - self.initial_bytes)
 
-    def wait(self, process: subprocess.Popen[bytes], timeout: float) -> int:
-        """As `process.wait`, but measuring meanwhile."""
+    def wait(
+        self, process: subprocess.Popen[bytes], timeout: float, moved_to: Path | None = None
+    ) -> int:
+        """As `process.wait`, but measuring meanwhile: at `moved_to`, if the files are there."""
         next_sample = time.monotonic()
         deadline = next_sample + timeout
         while (code := self._poll(process)) is None:
@@ -58,7 +61,7 @@ class DiskMeter:
                 raise subprocess.TimeoutExpired(process.args, timeout)
             if now >= next_sample:
                 worked_before = time.thread_time()
-                self.sample()
+                self.sample(moved_to)
                 work = time.thread_time() - worked_before
                 next_sample = now + max(_LEAST_SAMPLE_GAP_SECONDS, work * _GAP_OVER_SAMPLING)
             time.sleep(_EXIT_POLL_SECONDS)

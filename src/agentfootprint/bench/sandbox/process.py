@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from agentfootprint.bench.sandbox.confinement import Confinement
+from agentfootprint.bench.sandbox.confinement import Confinement, Launch
 from agentfootprint.bench.sandbox.disk_meter import DiskMeter
-from agentfootprint.bench.sandbox.isolation import Isolation, confine
+from agentfootprint.bench.sandbox.isolation import Isolation, confining
 from agentfootprint.bench.sandbox.process_family import CREATION_FLAGS, process_family
 from agentfootprint.core.waiting import Wait
 from agentfootprint.run.fresh_home import HOME_FOLDERS
@@ -63,6 +63,8 @@ class Sandbox:
 
     root: Path
     """All that is measured lies under here."""
+    stands_in_for: Path | None = None
+    """The root of the sandbox whose files it holds for a while."""
 
     @property
     def home(self) -> Path:
@@ -71,6 +73,11 @@ class Sandbox:
     @property
     def workspace(self) -> Path:
         return self.root / "workspace"
+
+    @property
+    def mark(self) -> str:
+        """What its processes are known by."""
+        return str(self.stands_in_for or self.root)
 
     def create(self) -> None:
         for folder in ("workspace", *_FOLDER_VARIABLES.values()):
@@ -87,17 +94,19 @@ class Sandbox:
         readable: Sequence[Path] = (),
         writable: Sequence[Path] = (),
         meter: DiskMeter | None = None,
+        only_port: int | None = None,
     ) -> int:
         """Run a command and return its exit code, or raise `TimeoutExpired`.
 
-        Either way, nothing that it started is left running.
+        Either way, nothing that it started is left running. With `only_port`, it has a network of
+        its own, in which it can reach that port of the host's loopback and nothing else.
         """
         environment = {
             **{name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ},
             **{name: str(self.root / folder) for name, folder in _FOLDER_VARIABLES.items()},
             **_FIXED_VARIABLES,
             **variables,
-            _MARK_VARIABLE: str(self.root),
+            _MARK_VARIABLE: self.mark,
         }
         confinement = Confinement(
             command=command,
@@ -107,7 +116,12 @@ class Sandbox:
             shared_memory=self.root / "shm",
             readable=readable,
         )
-        launch = confine(isolation, confinement)
+        with confining(isolation, confinement, only_port) as launch:
+            return self._run_to_end(launch, log, timeout, meter)
+
+    def _run_to_end(
+        self, launch: Launch, log: Path, timeout: float, meter: DiskMeter | None
+    ) -> int:
         with log.open("ab") as output:
             process = subprocess.Popen(
                 launch.command,
@@ -122,7 +136,9 @@ class Sandbox:
         try:
             with process_family(process.pid):
                 try:
-                    return meter.wait(process, timeout) if meter else process.wait(timeout)
+                    return (
+                        meter.wait(process, timeout, self.root) if meter else process.wait(timeout)
+                    )
                 finally:
                     if launch.abort and process.poll() is None:
                         _abort(process, launch.abort)
@@ -140,7 +156,7 @@ def _abort(process: subprocess.Popen[bytes], command: Sequence[str]) -> None:
 
 def end_processes(sandboxes: Sequence[Sandbox]) -> None:
     """Kill what these sandboxes started. A daemon leaves its process group but keeps the mark."""
-    marks = {str(sandbox.root) for sandbox in sandboxes}
+    marks = {sandbox.mark for sandbox in sandboxes}
     started = psutil.Process().create_time()
     wait = Wait("a trial's killed processes to end", _ABORT_SECONDS)
     while marked := [p for p in psutil.process_iter() if _is_marked(p, marks, started)]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from agentfootprint.frameworks.framework import SessionStep
 from agentfootprint.model.answer_key import AnswerKey, KnownQuestion, Script
 
 DEFAULT_SESSION = "conversation"
@@ -20,6 +21,8 @@ class Question(msgspec.Struct, frozen=True, omit_defaults=True):
     answer2: str | None = None
     artifact: str | None = None
     """The file to deliver, relative to the workspace."""
+    session_step: SessionStep | None = None
+    """What a coding agent does to its session before it is asked."""
 
     @property
     def expected(self) -> tuple[str, ...]:
@@ -64,6 +67,11 @@ class Task(msgspec.Struct, frozen=True):
         return any(entry.artifact for entry in self.questions)
 
     @property
+    def session_steps(self) -> set[SessionStep]:
+        """What an agent must be able to do to its session."""
+        return {entry.session_step for entry in self.questions if entry.session_step}
+
+    @property
     def shares_store(self) -> bool:
         """Whether it repeats a fixed trace on one store, to show what each repeat adds."""
         return bool(self.sessions and self.observed_bytes)
@@ -76,7 +84,9 @@ class Task(msgspec.Struct, frozen=True):
         pairs = zip(self.sessions, self.questions, strict=True)
         return [Invocation(session, (question,)) for session, question in pairs]
 
-    def answer_key(self) -> AnswerKey:
+    def answer_key(
+        self, workspace: Path | None = None, summary_requests: tuple[str, ...] = ()
+    ) -> AnswerKey:
         """What the scripted model needs to play its part in this task."""
         known = tuple(
             KnownQuestion(
@@ -88,7 +98,13 @@ class Task(msgspec.Struct, frozen=True):
             )
             for question in self.questions
         )
-        return AnswerKey(known, tuple(self.corpus))
+        return AnswerKey(
+            known,
+            tuple(self.corpus),
+            contents=self.corpus,
+            workspace=str(workspace) if workspace else None,
+            summary_requests=summary_requests,
+        )
 
     def write(self, folder: Path) -> None:
         (folder / "corpus").mkdir(parents=True)

@@ -1,10 +1,12 @@
 """Whether each answer is right, and each delivered file, line by line."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from glob import escape
 from itertools import zip_longest
 from pathlib import Path
 
+from agentfootprint.bench.results import TrialFailedError
 from agentfootprint.bench.sandbox.process import Sandbox
 from agentfootprint.bench.tasks.task import Question, Task
 
@@ -31,6 +33,16 @@ def find_mistakes(
         if mistake := _find_mistake(task, entry, answers.get(qid, ""), artifacts):
             mistakes[qid] = mistake
     return mistakes
+
+
+def check_compacted(requests: Path, summary_requests: Sequence[str]) -> None:
+    """Fail the trial unless the agent asked the model for a summary, as it does to compact."""
+    spellings = [json.dumps(words)[1:-1] for words in summary_requests]
+    with requests.open("rb") as lines:
+        respelt = (json.dumps(json.loads(line)) for line in lines)
+        if not any(words in request for request in respelt for words in spellings):
+            cause = "It was told to compact its session, and never asked the model for a summary."
+            raise TrialFailedError("answers", cause)
 
 
 def _find_mistake(

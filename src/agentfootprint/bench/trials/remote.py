@@ -52,6 +52,7 @@ def run_on_cluster(
 
 def _run_on_worker(digests: Mapping[str, str], spec: TrialSpec) -> _FinishedTrial:
     _check_machine_once(spec.conditions)
+    spec.setup.check_machine(spec.conditions)
     _check_same_code(spec.setup, digests[spec.setup.name])
     with TemporaryDirectory(prefix="agentfootprint-") as name:
         scratch = Path(name).resolve()

@@ -11,11 +11,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentfootprint.bench.adapters.adapter import Adapter, check_answered, read_answers
+from agentfootprint.bench.coding_agents.caches import BaselineWithCaches
+from agentfootprint.bench.coding_agents.npm import ensure_installed, find_node
+from agentfootprint.bench.coding_agents.place import place_for
 from agentfootprint.bench.environments import BuildError, ensure_environment
 from agentfootprint.bench.folders import write_json
 from agentfootprint.bench.previous_run import end_survivors, save_result
 from agentfootprint.bench.results import Failure, TrialFailedError, TrialResult
 from agentfootprint.bench.sandbox.disk_meter import DiskMeter, folder_bytes
+from agentfootprint.bench.sandbox.process import Sandbox
 from agentfootprint.bench.spec import TrialSpec
 from agentfootprint.bench.trials.archived_size import (
     archive_store,
@@ -24,7 +28,7 @@ from agentfootprint.bench.trials.archived_size import (
 )
 from agentfootprint.bench.trials.database import trial_database
 from agentfootprint.bench.trials.disk_use import record_disk_use
-from agentfootprint.bench.trials.grading import find_artifacts, find_mistakes
+from agentfootprint.bench.trials.grading import check_compacted, find_artifacts, find_mistakes
 from agentfootprint.bench.waits import holding_lock
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.executors.mapping import InlineExecutor
@@ -78,6 +82,21 @@ def _run_and_measure(spec: TrialSpec, result: TrialResult) -> None:
     agent, database = spec.setup.agent, None
     if isinstance(agent, Adapter):
         adapter, variables = agent, {}
+    elif agent.framework.coding_agent:
+        node, installation = (
+            find_node(agent.framework),
+            ensure_installed(agent.framework, agent.pins),
+        )
+        result.version, result.node = installation.framework_version, node.version
+        adapter = Adapter.for_coding_agent(
+            agent.framework,
+            installation,
+            node,
+            place=place_for(spec.folder.sandbox),
+            session_ids=spec.folder.session_ids,
+            has_own_network=spec.has_own_network,
+        )
+        variables = dict(agent.variables)
     else:
         environment = ensure_environment(agent.framework, agent.pins)
         result.version, result.python = environment.framework_version, environment.python_version
@@ -121,7 +140,11 @@ class _RunningTrial:
         spec, task, folder, result = self._spec, self._task, self._folder, self._result
         task.write(folder.task)
         shutil.copytree(folder.corpus, folder.sandbox.workspace, dirs_exist_ok=True)
-        model = ProxyModel(spec.upstream) if spec.upstream else ScriptedModel(task.answer_key())
+        agent = spec.setup.coding_agent
+        summary_requests = agent.summary_requests if agent else ()
+        workspace = Sandbox(adapter.place or folder.sandbox.root).workspace
+        key = task.answer_key(workspace, summary_requests)
+        model = ProxyModel(spec.upstream) if spec.upstream else ScriptedModel(key)
         with serve(model, folder.requests) as endpoint:
             call = partial(
                 adapter.call,
@@ -139,6 +162,10 @@ class _RunningTrial:
                 if adapter.needs_setup:
                     call("setup", variables=variables_by_invocation[0])
                 self._baseline = take_baseline([folder.sandbox.root], executor=InlineExecutor())
+                if agent:
+                    self._baseline = BaselineWithCaches.extending(
+                        self._baseline, folder.sandbox.root, agent.caches
+                    )
                 self._meter = DiskMeter(folder.sandbox.root)
                 result.setup_bytes = max(self._meter.initial_bytes - before_setup, 0)
                 totals = [0]
@@ -167,6 +194,8 @@ class _RunningTrial:
                 result.refused_hosts = sorted(endpoint.refused_hosts)
         if endpoint.recording_error:
             raise TrialFailedError("measurement", endpoint.recording_error)
+        if "compact" in task.session_steps:
+            check_compacted(folder.requests, summary_requests)
         if endpoint.last_call:
             save_last_reply(folder.requests, *endpoint.last_call)
         if self._shares_store:
@@ -218,4 +247,7 @@ class _RunningTrial:
         if not footprint.complete:
             cause = f"Part of its store could not be read: {'; '.join(footprint.warnings)}"
             raise TrialFailedError("measurement", cause)
+        if isinstance(self._baseline, BaselineWithCaches):
+            excluded = footprint.bytes.excluded + self._baseline.cached_bytes()
+            footprint = replace(footprint, bytes=replace(footprint.bytes, excluded=excluded))
         return footprint

@@ -9,6 +9,7 @@ from agentfootprint.bench.tasks.suites import (
     explore,
     file_qa,
     fixed_trace,
+    fork_compact,
     long_horizon,
     resume,
     shared_session,
@@ -36,6 +37,7 @@ SUITES: dict[str, _TaskMaker] = {
     shared_store.NAME: _with_one_case(shared_store.make_task),
     shared_session.NAME: _with_one_case(shared_session.make_task),
     resume.NAME: _with_one_case(resume.make_task),
+    fork_compact.NAME: _with_one_case(fork_compact.make_task),
 }
 # Between the paper's seven frameworks that store anything. Only ever shown beside ours.
 PAPER_SPREADS = {file_qa.NAME: 15.7, fixed_trace.NAME: 6.7}
