@@ -106,3 +106,6 @@ class Profile:
     settings: tuple[SettingsLocation, ...] = ()
     sessions: SessionRules | None = None
     leftovers: Leftovers | None = None
+    caches: tuple[str, ...] = ()
+    """What the tool unpacks or caches for itself, which is `excluded` from every measurement.
+    Each is the end of a file's or folder's path, wherever that lies. `*` is the only wildcard."""

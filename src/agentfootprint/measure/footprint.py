@@ -22,7 +22,7 @@ class Bytes(Struct, frozen=True):
     artifacts: int
     residue: int
     excluded: int
-    """Shared caches, which are not part of the total."""
+    """Caches, shared or a tool's own, which are not part of the total."""
     free: int
     holes: int
     wal: int

@@ -1,7 +1,7 @@
 """The list of a store's retained files. This is the one definition of "retained"."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -23,8 +23,16 @@ class Inventory(Struct):
     """What the retained files held at the baseline."""
 
 
-def take_inventory(trees: Iterable[Tree], baseline: Baseline | None = None) -> Inventory:
-    """Every regular file that is new or changed since the baseline, once, less shared caches."""
+def take_inventory(
+    trees: Iterable[Tree],
+    baseline: Baseline | None = None,
+    is_cache: Callable[[File], bool] = lambda _: False,
+) -> Inventory:
+    """Every regular file that is new or changed since the baseline, once, less caches.
+
+    Args:
+        is_cache: Tells further caches, besides those that many programs share.
+    """
     inventory = Inventory()
     files: list[File] = []
     for tree in trees:
@@ -37,7 +45,7 @@ def take_inventory(trees: Iterable[Tree], baseline: Baseline | None = None) -> I
     if baseline is not None:
         files = _changed(files, baseline, inventory.unreadable)
     for file in files:
-        if is_shared_cache(file.name):
+        if is_shared_cache(file.name) or is_cache(file):
             inventory.excluded_bytes += file.size
         else:
             inventory.files.append(file)

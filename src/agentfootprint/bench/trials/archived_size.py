@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from agentfootprint.archive.api import Archive
 from agentfootprint.bench.folders import TrialFolder
 from agentfootprint.bench.results import TrialFailedError
+from agentfootprint.frameworks.caches import is_tool_cache
 from agentfootprint.measure.footprint import Reconstructability
 from agentfootprint.measure.scan import scan
 from agentfootprint.sources.baseline import Baseline
@@ -50,7 +51,7 @@ def replace_with_restored(folder: TrialFolder, baseline: Baseline | None) -> Non
 
 
 def _retained_files(folder: TrialFolder, baseline: Baseline | None) -> list[Path]:
-    inventory = take_inventory([Folder(folder.sandbox.root)], baseline)
+    inventory = take_inventory([Folder(folder.sandbox.root)], baseline, is_tool_cache)
     for entry in inventory.unreadable:
         raise TrialFailedError("measurement", f"Cannot archive {entry.name}: {entry.cause}.")
     # A database is restored only together with its sidecars, changed or not.

@@ -1,11 +1,17 @@
-"""Cline's tasks and checkpoints."""
+"""Cline's tasks and checkpoints, and the sessions that replace them from version 3 on."""
 
 import re
 from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
-from agentfootprint.frameworks.session_rules import Files, SessionRules
+from agentfootprint.frameworks.session_rules import Files, Rows, SessionRules
+
+_EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
+_EXTENSION = "User/globalStorage/saoudrizwan.claude-dev"
+_SETTINGS_IN_DATA = ("*.json", "settings", "state", "workflows", "db/cron.db")
+_SESSION_FOLDER = re.compile(r"(?:^|/)sessions/(\d{13}_[0-9a-z]+)/")
+_SESSION_COLUMNS = "status_lock workspace_root is_subagent messages_path"
 
 _messages = partial(
     Layout,
@@ -16,7 +22,22 @@ _messages = partial(
 
 PROFILE = Profile(
     "cline",
-    layouts=(_messages("ts type say"), _messages("ts type ask")),
+    layouts=(
+        _messages("ts type say"),
+        _messages("ts type ask"),
+        Layout(
+            "version updated_at agent sessionId messages",
+            "conversation",
+            "sessionId",
+            time="updated_at",
+        ),
+        Layout(
+            "session_id workspace_root started_at messages_path",
+            "state",
+            "session_id",
+            time="started_at",
+        ),
+    ),
     remedies={
         "git-snapshots": Remedy(
             action="",
@@ -26,17 +47,45 @@ PROFILE = Profile(
         ),
     },
     locations=(
-        Location("APP/Code/User/globalStorage", ("saoudrizwan.claude-dev",)),
-        Location("~/.cline", ("data",)),
+        Location("APP", tuple(f"{editor}/{_EXTENSION}" for editor in _EDITORS)),
+        Location("~", (f".vscode-server/data/{_EXTENSION}",)),
+        Location("~/.cline", ("data",), "CLINE_DIR"),
+        Location("", ("",), "CLINE_DATA_DIR"),
+        Location("", ("",), "CLINE_SESSION_DATA_DIR"),
+        Location("", ("",), "CLINE_DB_DATA_DIR"),
+        Location("", ("",), "CLINE_TEAM_DATA_DIR"),
     ),
     settings=(
+        SettingsLocation(f"APP/Code/{_EXTENSION}", ("settings", "state")),
         SettingsLocation(
-            "APP/Code/User/globalStorage/saoudrizwan.claude-dev", ("settings", "state")
+            "~/.cline",
+            (
+                *(f"data/{name}" for name in _SETTINGS_IN_DATA),
+                "rules",
+                "skills",
+                "hooks",
+                "agents",
+                "plugins",
+                "cron",
+            ),
+            "CLINE_DIR",
         ),
-        SettingsLocation(
-            "~/.cline", ("data/*.json", "data/settings", "data/state", "rules", "skills")
-        ),
+        SettingsLocation("", _SETTINGS_IN_DATA, "CLINE_DATA_DIR"),
         SettingsLocation(".", (".clinerules",)),
     ),
-    sessions=SessionRules(("tasks",), (Files(re.compile(r"/tasks/(\d{13})/")),)),
+    sessions=SessionRules(
+        ("tasks", "sessions"),
+        files=(Files(re.compile(r"/tasks/(\d{13})/")), Files(_SESSION_FOLDER)),
+        rows=(
+            Rows("subagent_spawn_queue", "root_session_id", columns="parent_agent_id"),
+            Rows(
+                "sessions",
+                "session_id",
+                columns=_SESSION_COLUMNS,
+                time="updated_at",
+                part_of="parent_session_id",
+                metadata={"cwd": "cwd", "model": "model"},
+            ),
+        ),
+    ),
 )

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
+from agentfootprint.frameworks.caches import is_tool_cache
 from agentfootprint.measure.engine.leftover_task import LeftoverTask
 from agentfootprint.measure.engine.server_task import ServerTask
 from agentfootprint.measure.engine.tasks import (
@@ -41,7 +42,8 @@ def make_plan(
 ) -> ScanPlan:
     """Plan a scan. This opens files, so it runs on a worker too."""
     servers = [ServerTask.plan(store, baseline) for store in stores if isinstance(store, Server)]
-    inventory = take_inventory((s for s in stores if not isinstance(s, Server)), baseline)
+    trees = [store for store in stores if not isinstance(store, Server)]
+    inventory = take_inventory(trees, baseline, is_tool_cache)
     records = list(_record_tasks(inventory.files, settings))
     raw = [] if settings.quick else list(_raw_tasks(inventory.files, settings.segment_bytes))
     # Each raw task goes just before the tasks that decode the same bytes, so that the

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from agentfootprint.core.operands import one_or_many
+from agentfootprint.frameworks.caches import is_tool_cache
 from agentfootprint.measure.counters.fingerprints import Fingerprints
 from agentfootprint.measure.counters.paper_cuts import (
     AVERAGE_CHUNK_BYTES,
@@ -42,7 +43,8 @@ def stream_sensitivity(
 def _cells_and_lines(
     paths: StrPath | Iterable[StrPath], baseline: Baseline | None
 ) -> Iterator[list[bytes]]:
-    for file in with_sidecars(take_inventory(folders(one_or_many(paths)), baseline).files):
+    inventory = take_inventory(folders(one_or_many(paths)), baseline, is_tool_cache)
+    for file in with_sidecars(inventory.files):
         for batch in records_in_order(file, Allowance(Limits())):
             if isinstance(batch, Batch):
                 yield batch.cells_or_lines

@@ -3,7 +3,7 @@
 import re
 
 _CACHE = re.compile(
-    r"(^|/)(__pycache__|data-gym-cache|tiktoken_cache|nltk_data"
+    r"(^|/)(__pycache__|data-gym-cache|tiktoken_cache|nltk_data|\.npm|node-compile-cache"
     r"|(\.cache|Library/Caches)/(pip|uv|huggingface|torch|tiktoken|llama_index|chroma/onnx_models)"
     r"|AppData/Local/((pip|uv)/[Cc]ache|llama_index)"
     r")/"
