@@ -48,9 +48,6 @@ class CodingAgent:
 
     summary_requests: tuple[str, ...] = ()
     """A few words from each request by which it asks the model for a summary, to compact with."""
-    caches: tuple[str, ...] = ()
-    """Globs for the files and folders that it unpacks or caches for itself, as in `tmp/*.so` or
-    `home/.cache/tool`. They are counted as `excluded`."""
     session_steps: tuple[SessionStep, ...] = ("fork", "compact")
     """What its driver can do to a session."""
     project_files: tuple[str, ...] = ()

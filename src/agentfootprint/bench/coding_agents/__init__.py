@@ -1,1 +1,1 @@
-"""What a coding agent needs beyond a framework: npm, a place apart, and its caches left out."""
+"""What a coding agent needs beyond a framework: installing by npm, and a place apart."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentfootprint.bench.adapters.adapter import Adapter, check_answered, read_answers
-from agentfootprint.bench.coding_agents.caches import BaselineWithCaches
 from agentfootprint.bench.coding_agents.npm import ensure_installed, find_node
 from agentfootprint.bench.coding_agents.place import place_for
 from agentfootprint.bench.environments import BuildError, ensure_environment
@@ -162,10 +161,6 @@ class _RunningTrial:
                 if adapter.needs_setup:
                     call("setup", variables=variables_by_invocation[0])
                 self._baseline = take_baseline([folder.sandbox.root], executor=InlineExecutor())
-                if agent:
-                    self._baseline = BaselineWithCaches.extending(
-                        self._baseline, folder.sandbox.root, agent.caches
-                    )
                 self._meter = DiskMeter(folder.sandbox.root)
                 result.setup_bytes = max(self._meter.initial_bytes - before_setup, 0)
                 totals = [0]
@@ -247,7 +242,4 @@ class _RunningTrial:
         if not footprint.complete:
             cause = f"Part of its store could not be read: {'; '.join(footprint.warnings)}"
             raise TrialFailedError("measurement", cause)
-        if isinstance(self._baseline, BaselineWithCaches):
-            excluded = footprint.bytes.excluded + self._baseline.cached_bytes()
-            footprint = replace(footprint, bytes=replace(footprint.bytes, excluded=excluded))
         return footprint
