@@ -19,7 +19,7 @@ RECORDED = {"messages": [{"role": "user", "content": QUESTION}]}
 
 
 class Telegram:
-    name, is_side_call = "Telegram", False
+    name, maker, is_side_call = "Telegram", None, False
     method, route, end_of_stream = "POST", "/wire/{office}", b"STOP"
 
     def read_prompt(self, path, body):

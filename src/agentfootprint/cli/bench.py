@@ -89,7 +89,7 @@ def bench(
     model
         A real model, by its provider's name for it.
     base_url
-        The provider's OpenAI-compatible address.
+        The provider's address.
     key_variable
         The environment variable that holds the provider's key.
     temperature

@@ -36,7 +36,7 @@ def run_command(
     inputs
         The files that the agent is given, to count their copies (echo).
     base_url
-        Record the command's model calls on their way to this OpenAI-compatible provider.
+        Record the command's model calls on their way to the provider at this address.
     key_variable
         The name of the environment variable that holds the provider's key.
     save_requests

@@ -3,16 +3,14 @@
 import json
 import os
 import re
-from urllib.parse import quote, urlsplit
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from agentfootprint.model.providers import MAKERS, known_provider
 
 PLACEHOLDER_KEY = "not-a-real-key"
 GENERAL_VARIABLE = "AGENTFOOTPRINT_API_KEY"
 
-_PROVIDERS = {
-    "api.openai.com": "OPENAI_API_KEY",
-    "openrouter.ai": "OPENROUTER_API_KEY",
-    "api.deepseek.com": "DEEPSEEK_API_KEY",
-}
 _REDACTED = b"[redacted]"
 _SHORTEST_SECRET = 8
 _MASKED = re.compile(rb"[\w/+-]{0,32}(?:\*{3,}|\.{3})[\w/+=-]+")
@@ -20,13 +18,20 @@ _MASKED = re.compile(rb"[\w/+-]{0,32}(?:\*{3,}|\.{3})[\w/+=-]+")
 
 def default_key_variable(base_url: str) -> str | None:
     """Only a variable that is known to be meant for this address."""
-    address = urlsplit(base_url)
     if os.environ.get(GENERAL_VARIABLE):
         return GENERAL_VARIABLE
-    if address.scheme == "https" and address.hostname in _PROVIDERS:
-        return _PROVIDERS[address.hostname]
-    paired = os.environ.get("OPENAI_BASE_URL", "").rstrip("/") == base_url.rstrip("/")
-    return "OPENAI_API_KEY" if paired and os.environ.get("OPENAI_API_KEY") else None
+    if provider := known_provider(base_url):
+        return _first_set(provider.key_variables) or provider.key_variables[0]
+    return _first_set(
+        name
+        for maker in MAKERS
+        if os.environ.get(maker.url_variable, "").rstrip("/") == base_url.rstrip("/")
+        for name in maker.key_variables
+    )
+
+
+def _first_set(variables: Iterable[str]) -> str | None:
+    return next(filter(os.environ.get, variables), None)
 
 
 def without_key(value: str, key: str | None) -> str:

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from agentfootprint.measure.conversations.incomplete_requests import why_incomplete
 from agentfootprint.model.conversation import Prompt, Reply
 from agentfootprint.model.protocols.side_calls import SIDE_CALLS, SideCall
 from agentfootprint.model.protocols.table import WIRE_FORMATS
@@ -57,6 +58,10 @@ class Endpoint:
         self.failed_calls = 0
         self.recording_error: str | None = None
         """Why the recording stops short of the calls that were answered."""
+        self.why_incomplete: str | None = None
+        """Why some recorded request lacks part of what the model was sent."""
+        self.advice: str | None = None
+        """The last advice given with a provider's refusal. The agent may not have shown it."""
         self.last_call: tuple[bytes, JsonObject] | None = None
         """The last recorded request and its reply, if that reply could be read."""
         self.usage = Usage()
@@ -95,6 +100,7 @@ class Endpoint:
                 self._recording.close()
         else:
             self.recorded_calls += 1
+            self.why_incomplete = self.why_incomplete or why_incomplete(recorded_request)
             self.last_call = (recorded_request, reply) if reply else None
 
     @web.middleware

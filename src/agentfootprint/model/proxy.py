@@ -22,6 +22,7 @@ from aiohttp import (
 from xxhash import xxh3_128_digest
 
 from agentfootprint.core.masking import mask_secrets
+from agentfootprint.measure.conversations.incomplete_requests import marked_incomplete
 from agentfootprint.model.api_keys import redact
 from agentfootprint.model.endpoint import Endpoint, error_response
 from agentfootprint.model.protocols.table import WIRE_FORMATS
@@ -29,9 +30,11 @@ from agentfootprint.model.protocols.wire_format import (
     EVENT_STREAM,
     ApiRequest,
     JsonObject,
+    MalformedRequestError,
     ReplyProgress,
     WireFormat,
 )
+from agentfootprint.model.providers import may_speak
 from agentfootprint.model.reply_follower import ReplyFollower
 from agentfootprint.model.upstream import Upstream
 
@@ -40,9 +43,10 @@ SILENCE_SECONDS = 3600
 """A model may think for long, and its client usually gives up first."""
 
 _RESPONSE_HEADERS = re.compile(
-    r"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.*", re.IGNORECASE
+    r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|(x|anthropic)-ratelimit-.*",
+    re.IGNORECASE,
 )
-_RETRY_COUNT = "x-stainless-retry-count"  # OpenAI's SDKs number the attempts at a call from 0.
+_RETRY_COUNT = "x-stainless-retry-count"  # OpenAI's and Anthropic's SDKs count attempts from 0.
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,14 @@ class _Attempt:
         """False once the agent has hung up, as it does when it times out."""
         transport = self.request.transport
         return transport is not None and not transport.is_closing()
+
+    def for_recording(self) -> bytes | None:
+        """Its line in the recording. A provider may have answered what we cannot translate."""
+        try:
+            return self.wire_format.for_recording(self.request.path_qs, self.body)
+        except MalformedRequestError as error:
+            why = f"a request could not be read ({error})"
+            return json.dumps(marked_incomplete({"messages": []}, why)).encode()
 
 
 class ProxyModel:
@@ -164,7 +176,7 @@ class ProxyModel:
             self._endpoint.failed_calls += 1
         elif not (attempt.is_retry and attempt.digest in self._answered):
             self._answered.add(attempt.digest)
-            request = attempt.wire_format.for_recording(attempt.request.path_qs, attempt.body)
+            request = attempt.for_recording()
             self._endpoint.note_answer(request, self._as_agent_got_it(progress.message.whole()))
 
     def _as_agent_got_it(self, reply: JsonObject | None) -> JsonObject | None:
@@ -185,7 +197,8 @@ class ProxyModel:
         if 300 <= response.status < 400:
             target = response.headers.get("Location")
             return self._error(502, f"The provider redirects to {target}. Correct --base-url.")
-        if hint := self._hint(response.status, body):
+        if hint := self._hint(attempt, response, body):
+            self._endpoint.advice = hint
             said = body.decode(errors="replace")
             return self._error(response.status, f"{hint} The provider said: {said}")
         body = redact(body, self._key, error=failed)
@@ -193,8 +206,15 @@ class ProxyModel:
             status=response.status, body=body, headers=self._headers_for_agent(response)
         )
 
-    def _hint(self, status: int, body: bytes) -> str | None:
+    def _hint(self, attempt: _Attempt, response: ClientResponse, body: bytes) -> str | None:
         """Advice to add to a refusal that one of our flags cures."""
+        status, base_url = response.status, self._upstream.base_url
+        if self._refuses_format(attempt.wire_format, response, body):
+            return (
+                f"The agent speaks the {attempt.wire_format.name} API, which {base_url} does not"
+                f" seem to serve: {response.url.path} gave {status}. The proxy does not translate"
+                " between formats, so --base-url must name a provider of this one."
+            )
         if status == 401 and self._key is None:
             return "No key was sent; --key-variable names the variable that holds one."
         is_bench = self._upstream.model is not None
@@ -202,6 +222,17 @@ class ProxyModel:
         if status == 400 and is_bench and sends_temperature and b"temperature" in body:
             return "If this model takes no temperature, pass --temperature none."
         return None
+
+    def _refuses_format(
+        self, wire_format: WireFormat, response: ClientResponse, body: bytes
+    ) -> bool:
+        if response.status < 400 or wire_format.is_side_call:
+            return False
+        if not may_speak(self._upstream.base_url, wire_format.maker):
+            return True
+        # An unknown model is a 404 too. A path that the provider quotes may hold that word.
+        is_about_model = b"model" in body.replace(response.url.path.encode(), b"").lower()
+        return response.status in (404, 405, 501) and not is_about_model
 
     async def _pass_stream(
         self, attempt: _Attempt, response: ClientResponse, follower: ReplyFollower

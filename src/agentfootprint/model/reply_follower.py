@@ -3,7 +3,7 @@
 import json
 import re
 
-from agentfootprint.model.protocols.wire_format import JsonObject, ReplyProgress, WireFormat
+from agentfootprint.model.protocols.wire_format import ReplyProgress, WireFormat
 
 _EVENT_END = re.compile(rb"(\r\n\r\n|\n\n)")
 _EVENT_DATA = re.compile(rb"^data: ?([^\r\n]*)", re.MULTILINE)
@@ -24,9 +24,13 @@ class ReplyFollower:
         self._partial_event = b""
 
     def read_whole(self, body: bytes) -> None:
-        """Take in a reply that is not a stream."""
-        if self._read_document(body) is None:
-            self.progress.has_failed = True
+        """Take in one document, or an array of a stream's events, as Gemini may send them."""
+        whole = _decode(body)
+        for document in whole if isinstance(whole, list) and whole else [whole]:
+            if isinstance(document, dict):
+                self._format.note_progress(document, self.progress)
+            else:
+                self.progress.has_failed = True
 
     def feed(self, data: bytes) -> bytes:
         """Take in more of a stream, and return the events that are now whole, for the agent."""
@@ -46,8 +50,11 @@ class ReplyFollower:
             return event
         if data[1].strip() == self._format.end_of_stream:
             self.progress.stream_has_ended = True
-        document = self._read_document(data[1])
-        if document is None or not self._hide_usage:
+        document = _decode(data[1])
+        if not isinstance(document, dict):
+            return event
+        self._format.note_progress(document, self.progress)
+        if not self._hide_usage:
             return event
         shown = self._format.without_usage(document)
         if shown is None:
@@ -57,12 +64,10 @@ class ReplyFollower:
         rewritten = json.dumps(shown, separators=(",", ":")).encode()
         return event[: data.start(1)] + rewritten + event[data.end(1) :]
 
-    def _read_document(self, text: bytes) -> JsonObject | None:
-        try:
-            document = json.loads(text)
-        except ValueError:
-            return None
-        if not isinstance(document, dict):
-            return None
-        self._format.note_progress(document, self.progress)
-        return document
+
+def _decode(text: bytes) -> object:
+    """The value that `text` spells, or None if it is not JSON."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None

@@ -36,6 +36,11 @@ class ReplyMessage:
         call["name"] = call["name"] or str(name or "")
         call["arguments"] += str(arguments or "")
 
+    def end_call(self, index: int, *, if_empty: str) -> None:
+        """Give the call at `index`, if there is one, these arguments unless some have come."""
+        if self.has_call(index) and not self._calls[index]["arguments"]:
+            self._calls[index]["arguments"] = if_empty
+
     def add_messages(self, messages: Iterable[Message]) -> None:
         """Take in parts of the reply whose calls are whole."""
         for message in messages:

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,25 +17,18 @@ from agentfootprint.core.text import valid_text
 from agentfootprint.measure.conversations.last_reply import last_reply_file, save_last_reply
 from agentfootprint.measure.footprint import SCHEMA_VERSION
 from agentfootprint.measure.scan import scan
-from agentfootprint.model.api_keys import PLACEHOLDER_KEY, without_key
 from agentfootprint.model.endpoint import Endpoint, serve
+from agentfootprint.model.providers import MAKERS
 from agentfootprint.model.proxy import ProxyModel
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Usage
 from agentfootprint.run.foreground import run_in_foreground
 from agentfootprint.run.programs import find_program, shown_program
+from agentfootprint.run.proxy_variables import variables_for_proxy
 from agentfootprint.run.results import RunResult
 from agentfootprint.run.watched_places import Watched, WatchedPlaces, parse_watched
 from agentfootprint.sources.baseline import Baseline, take_baseline
 from agentfootprint.sources.files.tree import File, Folder, StrPath
-
-_URL_VARIABLES = (
-    "OPENAI_BASE_URL",
-    "OPENAI_API_BASE",
-    "OPENROUTER_API_BASE",
-    "OPENROUTER_BASE_URL",
-    "FOOTPRINT_BASE_URL",
-)
 
 _log = logging.getLogger(__name__)
 
@@ -86,7 +79,7 @@ def measure_command(plan: RunPlan) -> RunResult:
             if plan.upstream:
                 endpoint = stack.enter_context(serve(ProxyModel(plan.upstream), recording))
                 _log.info("Recording the model's calls at %s.", endpoint.url)
-                variables = _variables_for_proxy(endpoint, plan.upstream, variables)
+                variables = variables_for_proxy(endpoint.url, plan.upstream, variables)
             _log.info("Running the command.")
             started = time.monotonic()
             code = run_in_foreground(
@@ -156,22 +149,6 @@ def _holds_other_data(path: Path) -> bool:
         return not (file.read(1) == b"{" and b'"messages"' in file.readline())
 
 
-def _variables_for_proxy(
-    endpoint: Endpoint, upstream: Upstream, variables: Mapping[str, str]
-) -> dict[str, str]:
-    """The same variables, with the proxy for the provider and a stand-in for its key."""
-    key = upstream.read_key()
-    unproxied_hosts = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
-    if unproxied_hosts != "*":
-        unproxied_hosts = f"{unproxied_hosts},127.0.0.1".lstrip(",")
-    return {
-        "OPENAI_API_KEY": PLACEHOLDER_KEY,  # Clients will not start without one.
-        **{name: without_key(value, key) for name, value in variables.items()},
-        **dict.fromkeys(_URL_VARIABLES, f"{endpoint.url}/v1"),
-        **dict.fromkeys(("no_proxy", "NO_PROXY"), unproxied_hosts),
-    }
-
-
 def _warnings(watched: list[Watched], endpoint: Endpoint | None) -> list[str]:
     warnings = [
         f"{place.path} was watched, but does not exist."
@@ -180,12 +157,15 @@ def _warnings(watched: list[Watched], endpoint: Endpoint | None) -> list[str]:
     ]
     if endpoint and not (endpoint.recorded_calls or endpoint.recording_error):
         warnings.append(f"No model call was recorded. {_why_none_was_recorded(endpoint)}")
+    if endpoint and endpoint.why_incomplete:
+        warnings.append(f"Reconstructability is only estimated: {endpoint.why_incomplete}.")
     return warnings
 
 
 def _why_none_was_recorded(endpoint: Endpoint) -> str:
     if endpoint.calls:
-        return "Only Chat Completions calls are recorded."
+        return "Calls for embeddings or plain completions are only counted."
     if endpoint.failed_calls:
-        return "The provider answered none."
-    return "The command must take its provider's address from OPENAI_BASE_URL."
+        return f"The provider answered none. {endpoint.advice or ''}".strip()
+    variables = " or ".join(maker.url_variable for maker in MAKERS)
+    return f"The command must take its provider's address from {variables}."

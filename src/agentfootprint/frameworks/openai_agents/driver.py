@@ -1,4 +1,4 @@
-"""OpenAI Agents SDK: one `SQLiteSession`, over Chat Completions."""
+"""OpenAI Agents SDK: one `SQLiteSession`, over Chat Completions or the Responses API."""
 
 from contextlib import closing
 
@@ -6,6 +6,7 @@ from agents import (
     Agent,
     ModelSettings,
     OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
     Runner,
     SQLiteSession,
     function_tool,
@@ -17,10 +18,11 @@ from agentfootprint.frameworks.guest import INSTRUCTIONS, Answers, Trial
 
 def run(trial: Trial) -> Answers:
     client = AsyncOpenAI(base_url=trial.base_url, api_key=trial.api_key)
+    model = OpenAIResponsesModel if trial.variant == "responses" else OpenAIChatCompletionsModel
     agent = Agent(
         name="assistant",
         instructions=INSTRUCTIONS,
-        model=OpenAIChatCompletionsModel(trial.model, client),
+        model=model(trial.model, client),
         model_settings=ModelSettings(temperature=0),
         tools=[function_tool(function) for function in trial.tools],
     )

@@ -12,6 +12,7 @@ from agentfootprint.core.errors import UsageError
 from agentfootprint.frameworks.history.messages import Conversation, Message
 from agentfootprint.frameworks.history.shapes import parse_message
 from agentfootprint.measure.conversations.estimate import estimate_reconstructability, files_of
+from agentfootprint.measure.conversations.incomplete_requests import first_incomplete
 from agentfootprint.measure.conversations.instructions import Instructions, strike_out_stored
 from agentfootprint.measure.conversations.last_reply import load_last_reply
 from agentfootprint.measure.conversations.rebuild import gather_conversations
@@ -35,7 +36,7 @@ def assess(
     """
     kept = [file for file in files if file.size]
     readable = [stored for stored in with_sidecars(kept) if stored.name not in unreadable]
-    if requests is not None and not settings.quick:
+    if requests is not None and not settings.quick and not first_incomplete(requests):
         conversations = gather_conversations(
             files_of(readable), servers, settings.limits
         ).conversations
@@ -68,6 +69,8 @@ def require_calls(requests: Path) -> None:
     if not requests.is_file():
         cause = "it is not a regular file" if requests.exists() else "it does not exist"
         raise UsageError(f"Cannot verify against {requests}: {cause}.")
+    if why := first_incomplete(requests):
+        raise UsageError(f"Cannot verify against {requests}: {why}.")
     if next(_recorded_requests(requests), None) is None:
         raise UsageError(f"Cannot verify against {requests}: it holds no requests.")
 

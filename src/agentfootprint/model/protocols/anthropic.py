@@ -28,6 +28,7 @@ from agentfootprint.model.protocols.wire_format import (
     JsonObject,
     ReplyProgress,
 )
+from agentfootprint.model.providers import ANTHROPIC
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Tokens
 
@@ -39,6 +40,7 @@ class AnthropicApi(PassedApi):
     """The `WireFormat` of an Anthropic API that is passed on, but not recorded."""
 
     name = "Anthropic Messages"
+    maker = ANTHROPIC
 
     def for_provider(self, request: ApiRequest, upstream: Upstream, key: str | None) -> ApiRequest:
         url = upstream.base_url.rstrip("/").removesuffix("/v1") + request.url
@@ -147,6 +149,8 @@ class AnthropicMessages(TranslatedFormat, AnthropicApi):
             case {"index": int(index), "delta": {"partial_json": str(piece)}}:
                 if progress.message.has_call(index):  # A tool that Anthropic runs streams so too.
                     progress.message.add_to_call(index, arguments=piece)
+            case {"type": "content_block_stop", "index": int(index)}:
+                progress.message.end_call(index, if_empty="{}")
             case {"type": "message_delta"}:
                 progress.tokens = _read_tokens(document.get("usage"), progress.tokens)
             case {"type": "message_stop"}:
@@ -176,7 +180,9 @@ def _read_tokens(usage: object, so_far: Tokens | None) -> Tokens | None:
     )
     output = first_count(usage, "output_tokens") or before.output
     read = fresh + cached + written
-    return Tokens(read, output, cached, written) if read else None
+    of_output = usage.get("output_tokens_details") if isinstance(usage, dict) else None
+    reasoning = first_count(of_output, "thinking_tokens") or before.reasoning
+    return Tokens(read, output, cached, written, reasoning) if read else None
 
 
 def _write_content(reply: Reply, body: bytes) -> list[JsonObject]:

@@ -29,11 +29,12 @@ from agentfootprint.model.protocols.wire_format import (
     JsonObject,
     ReplyProgress,
 )
+from agentfootprint.model.providers import GOOGLE
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Tokens
 
-MODELS_ROUTE = "/{version:v1(?:alpha|beta)}/models"
-MODEL_ROUTE = "/{version:v1(?:alpha|beta)?}/models/{model:[^?]+}"
+MODELS_ROUTE = "/{version:v1(?:alpha|beta)?}/models"
+MODEL_ROUTE = MODELS_ROUTE + "/{model}"
 
 _MODEL_IN_PATH = re.compile(r"(?<=/models/).+(?=:\w+$)")
 _VERSION_AT_END = re.compile(r"/v1(alpha|beta)?(/openai)?$")
@@ -44,6 +45,7 @@ class GeminiApi(PassedApi):
     """The `WireFormat` of a Gemini API that is passed on, but not recorded."""
 
     name = "Gemini"
+    maker = GOOGLE
 
     def for_provider(self, request: ApiRequest, upstream: Upstream, key: str | None) -> ApiRequest:
         address = urlsplit(request.url)
@@ -89,7 +91,7 @@ class Gemini(TranslatedFormat, GeminiApi):
                 for tool in _repeated(request.get("tools"))
                 for declaration in _repeated(_member(tool, "functionDeclarations"))
             ],
-            allows_calls=str(calling.get("mode")).upper() != "NONE",
+            allows_calls=calling.get("mode") not in ("NONE", "none"),
             kept_by_provider="cachedContent" if _member(request, "cachedContent") else None,
         )
 

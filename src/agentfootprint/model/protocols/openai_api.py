@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from agentfootprint.model.protocols.passed_api import PassedApi, first_count, with_temperature
 from agentfootprint.model.protocols.wire_format import ApiRequest, JsonObject, ReplyProgress
+from agentfootprint.model.providers import OPENAI
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Tokens
 
@@ -19,12 +20,13 @@ _LAST_EVENTS = ("response.completed", "response.incomplete")
 class OpenAIApi(PassedApi):
     """The `WireFormat` of an OpenAI API that is passed on and counted, but not recorded."""
 
-    name = "OpenAI's API"
+    name = "OpenAI"
+    maker = OPENAI
     end_of_stream: bytes | None = b"[DONE]"
     takes_temperature = False
 
     def for_provider(self, request: ApiRequest, upstream: Upstream, key: str | None) -> ApiRequest:
-        url = upstream.base_url.rstrip("/") + self.route.removeprefix("/v1")
+        url = upstream.base_url.rstrip("/") + urlsplit(request.url).path.removeprefix("/v1")
         fields = None if request.fields is None else self._with_settings(request.fields, upstream)
         return ApiRequest(url, _provider_headers(request.headers, upstream, key), fields)
 

@@ -115,8 +115,9 @@ class Responses(TranslatedFormat, OpenAIApi):
             match document:
                 case {"type": "response.output_item.done", "item": item}:
                     progress.message.add_messages(parse_messages([item]))
-                case {"output": list(items)}:
-                    progress.message.add_messages(parse_messages(items))
+                case {"output": list(items)} | {"response": {"output": list(items)}}:
+                    if progress.message.whole() is None:  # A stream's end repeats its items.
+                        progress.message.add_messages(parse_messages(items))
 
 
 def _out_of_namespaces(tools: Iterable[JsonObject]) -> Iterator[JsonObject]:

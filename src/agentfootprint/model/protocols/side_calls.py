@@ -10,7 +10,7 @@ from agentfootprint.model.protocols.wire_format import JsonObject
 from agentfootprint.model.scripted import MODEL_NAME
 from agentfootprint.model.usage import estimate_tokens
 
-# OpenAI and Anthropic list their models at one path, so this has the members of both.
+# All three makers list their models at one path, so these have the members of each.
 _MODEL = {
     "id": MODEL_NAME,
     "object": "model",
@@ -19,11 +19,11 @@ _MODEL = {
     "type": "model",
     "display_name": MODEL_NAME,
     "created_at": "1970-01-01T00:00:00Z",
-}
-_GOOGLE_MODEL = {
+    "lifecycle": "active",
     "name": f"models/{MODEL_NAME}",
     "supportedGenerationMethods": ["generateContent", "countTokens"],
 }
+_MODELS = {"object": "list", "data": [_MODEL], "has_more": False, "models": [_MODEL]}
 
 
 class SideCall(NamedTuple):
@@ -40,16 +40,16 @@ def _input_tokens(body: bytes) -> JsonObject:
 
 SIDE_CALLS = (
     SideCall("POST", "/v1/messages/count_tokens", _input_tokens),
-    SideCall("POST", "/v1/responses/input_tokens", _input_tokens),
+    SideCall(
+        "POST",
+        "/v1/responses/input_tokens",
+        lambda body: _input_tokens(body) | {"object": "response.input_tokens"},
+    ),
     SideCall(
         "POST",
         f"{MODEL_ROUTE}:countTokens",
         lambda body: {"totalTokens": estimate_tokens(msgspec.Raw(body))},
     ),
-    SideCall(
-        "GET", "/v1/models", lambda _: {"object": "list", "data": [_MODEL], "has_more": False}
-    ),
-    SideCall("GET", "/v1/models/{model}", lambda _: _MODEL),
-    SideCall("GET", MODELS_ROUTE, lambda _: {"models": [_GOOGLE_MODEL]}),
-    SideCall("GET", MODELS_ROUTE + "/{model}", lambda _: _GOOGLE_MODEL),
+    SideCall("GET", MODELS_ROUTE, lambda _: _MODELS),
+    SideCall("GET", MODEL_ROUTE, lambda _: _MODEL),
 )

@@ -15,6 +15,7 @@ from blake3 import blake3
 
 from agentfootprint.frameworks.history.messages import Message, ToolCall, message
 from agentfootprint.frameworks.history.shapes import content_text, parse_messages
+from agentfootprint.measure.conversations.incomplete_requests import marked_incomplete
 from agentfootprint.model.conversation import OfferedTool, Prompt, ToolUse, Turn
 from agentfootprint.model.protocols.wire_format import JsonObject, MalformedRequestError
 from agentfootprint.model.reply_message import ReplyMessage, spelled_arguments
@@ -46,7 +47,8 @@ class TranslatedRequest:
         if self.tools:
             request["tools"] = list(map(_chat_tool, self.tools))
         if self.kept_by_provider:
-            request["kept_by_provider"] = self.kept_by_provider
+            why = f"a request's {self.kept_by_provider} stands for what only the provider keeps"
+            return marked_incomplete(request, why)
         return request
 
 
@@ -81,9 +83,9 @@ class TranslatedFormat(ABC):
             request = self._translate(path, body)
         except WRONG_SHAPE as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise MalformedRequestError(f"Not a request in {self.name}: {cause}") from None
+            raise MalformedRequestError(f"Not a valid {self.name} request: {cause}") from None
         if not (request.messages or request.kept_by_provider):
-            raise MalformedRequestError(f"Not a request in {self.name}: it has no messages")
+            raise MalformedRequestError(f"Not a valid {self.name} request: it has no messages")
         return request
 
     def _turn(self, said: Message) -> Turn:

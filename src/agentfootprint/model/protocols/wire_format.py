@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from agentfootprint.model.conversation import Prompt, Reply
+from agentfootprint.model.providers import Maker
 from agentfootprint.model.reply_message import ReplyMessage
 from agentfootprint.model.upstream import Upstream
 from agentfootprint.model.usage import Tokens
@@ -65,6 +66,7 @@ class WireFormat(Protocol):
 
     name: str
     """What a message calls it."""
+    maker: Maker
     method: str
     route: str
     """The path at which agents call it, as an aiohttp pattern."""

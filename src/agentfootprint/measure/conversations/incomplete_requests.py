@@ -1,0 +1,32 @@
+"""Lines of a recording that do not hold all that the model was sent.
+
+A request may point to messages that the provider keeps. A store would then pass for whole if it
+held only the few that were sent, so a recording with such a line verifies nothing.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+_MARK = b'{"incomplete": '
+
+
+def marked_incomplete(request: dict[str, Any], why: str) -> dict[str, Any]:
+    """The request with the reason as its first member, where it is found without decoding."""
+    return {"incomplete": why, **request}
+
+
+def why_incomplete(line: bytes) -> str | None:
+    """The reason that a recorded request is marked with, if it is marked."""
+    if not line.startswith(_MARK):
+        return None
+    try:
+        return str(json.loads(line)["incomplete"])
+    except (ValueError, RecursionError):
+        return None  # Verifying will name the damaged line.
+
+
+def first_incomplete(recording: Path) -> str | None:
+    """The reason on the recording's first marked line, if it has one."""
+    with recording.open("rb") as lines:
+        return next(filter(None, map(why_incomplete, lines)), None)
