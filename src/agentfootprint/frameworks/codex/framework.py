@@ -8,7 +8,6 @@ FRAMEWORK = Framework(
     needs_setup=True,
     coding_agent=CodingAgent(
         summary_requests=("CONTEXT CHECKPOINT COMPACTION",),
-        caches=("home/.codex/skills/.system", "home/.codex/tmp", "home/.codex/.tmp"),
         project_files=("AGENTS.override.md", ".codex", ".agents"),
     ),
 )

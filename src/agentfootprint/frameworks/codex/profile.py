@@ -1,62 +1,59 @@
-"""Codex's rollouts and its database of logs."""
+"""Codex's folder: its rollouts, the databases and indexes beside them, and its settings."""
 
-import re
-
+from agentfootprint.frameworks.codex.layouts import LAYOUTS
 from agentfootprint.frameworks.codex.reader import CodexReader
+from agentfootprint.frameworks.codex.sessions import SESSIONS
 from agentfootprint.frameworks.commands import CHECKPOINT_LOG
-from agentfootprint.frameworks.fields import Record, nested, one_of
-from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
-from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules
+from agentfootprint.frameworks.profile import Location, Profile, Remedy, SettingsLocation
 
-_LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-# A thread that was reverted goes on in THREAD_ROLLOUT.jsonl, and forks name the second id.
-_ROLLOUT = re.compile(r"/rollout-(?:[\dT-]{19}-)?(?:[^/_]+_)?([^/]+)\.jsonl(?:\.zst)?$")
+_FILES = (
+    "sessions",
+    "archived_sessions",
+    "session_index.jsonl",
+    "history.jsonl",
+    "generated_images",
+    "shell_snapshots",
+    "log",
+)
+# The number in a database's name goes up when its schema starts afresh.
+_DATABASES = (
+    "state_*.sqlite",
+    "thread_history_*.sqlite",
+    "turn_metadata_*.sqlite",
+    "goals_*.sqlite",
+    "queue_*.sqlite",
+    "memories_*.sqlite",
+    "agent_message_board_*.sqlite",
+    "logs_*.sqlite",
+)
 
-
-def _session(line: Record) -> object:
-    """Only the header names it. Other payloads have ids of their own."""
-    return nested(line, "payload", "id") if line.get("type") == "session_meta" else None
-
-
-def _type(line: Record) -> object:
-    outer, inner = line.get("type"), nested(line, "payload", "type")
-    if isinstance(outer, str) and isinstance(inner, str):
-        return f"{outer[:100]}/{inner[:100]}"
-    return outer
-
-
-def _history_base(header: Record) -> list[object]:
-    """A fork holds only its own turns, and points into another rollout for the earlier ones."""
-    return [nested(header, "payload", "history_base", "thread_id")]
-
+_FEWER_SESSIONS = Remedy(
+    "Keep a copy, then remove finished sessions with codex delete ID, forks before their parents. "
+    "Never edit or remove a rollout by hand: forks and databases point into it by byte offset.",
+    "A deleted session cannot be resumed. codex archive keeps it, but frees nothing.",
+    prevention="local_thread_store_compression = true, under [features] in config.toml, "
+    "compresses old rollouts. Codex lists that feature as under development.",
+)
 
 PROFILE = Profile(
     "codex",
     reader=CodexReader,
-    layouts=(
-        Layout(
-            "timestamp type payload",
-            "conversation",
-            _session,
-            _type,
-            "timestamp",
-            check=one_of("type", *_LINE_TYPES),
-        ),
-        Layout("ts ts_nanos level target thread_id", "debug", "thread_id", "target", "ts"),
-    ),
+    layouts=LAYOUTS,
     remedies={
         "large-wal": Remedy(
             "Quit every Codex process, suspended ones too, then checkpoint the log. "
-            "Never delete the -wal file.",
-            "Nothing is lost. It grows again while an old Codex process holds the database open.",
+            "Never delete the -wal file: it may hold the only copy of the rows.",
+            "Nothing is lost. The log grows again, since Codex can exit without checkpointing it.",
             CHECKPOINT_LOG,
-            prevention="Quit Codex when you finish with it, and leave none suspended.",
         ),
         "runaway-log:database": Remedy(
             "Quit Codex and keep a copy of the database, then run "
             'sqlite3 {store} "DELETE FROM logs; VACUUM".',
-            "Diagnostics go, conversations stay. It fills again: RUST_LOG does not limit it.",
+            "Diagnostics go, conversations stay. It fills again.",
         ),
+        # What Codex shows is kept apart from what it sends, and no setting stops that.
+        "same-value-twice": _FEWER_SESSIONS,
+        "no-retention": _FEWER_SESSIONS,
         "opaque": Remedy(
             "None is needed: the provider encrypts the model's reasoning, and Codex keeps it to "
             "resume with.",
@@ -64,7 +61,8 @@ PROFILE = Profile(
         ),
     },
     locations=(
-        Location("~/.codex", ("sessions", "archived_sessions", "logs_*.sqlite"), "CODEX_HOME"),
+        Location("~/.codex", (*_FILES, *_DATABASES), "CODEX_HOME"),
+        Location("", _DATABASES, "CODEX_SQLITE_HOME"),
     ),
     settings=(
         SettingsLocation(
@@ -96,10 +94,6 @@ PROFILE = Profile(
         ),
         SettingsLocation(".", ("AGENTS.md", "AGENTS.override.md")),
     ),
-    sessions=SessionRules(
-        ("sessions", "archived_sessions"),
-        files=(Files(_ROLLOUT, needs=_history_base),),
-        rows=(Rows("thread_items", "thread_id", "thread_history_*.sqlite"),),
-        lines=(Lines("session_index.jsonl", "id"),),
-    ),
+    sessions=SESSIONS,
+    caches=("skills/.system", ".codex/tmp", ".codex/.tmp"),
 )

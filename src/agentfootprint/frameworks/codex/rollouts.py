@@ -4,10 +4,11 @@ import re
 
 from agentfootprint.frameworks.fields import Record, nested
 
-# A session's first rollout has the session's id. A revert begins another, SESSION_ROLLOUT.jsonl.
-_NAME = r"(?:^|/)rollout-(?:[\dT-]{19}-)?%s\.jsonl(?:\.zst)?$"
-SESSION_IN_PATH = re.compile(_NAME % r"([^/_]+)(?:_[^/]+)?")
-ROLLOUT_IN_PATH = re.compile(_NAME % r"(?:[^/_]+_)?([^/]+)")
+ROLLOUT_PATH = re.compile(
+    r"(?:^|/)rollout-(?:[\dT-]{19}-)?(?:(?P<part_of>[^/_]+)_)?(?P<id>[^/]+)\.jsonl(?:\.zst)?$"
+)
+"""A session's first rollout has the session's id. A revert begins another, SESSION_ROLLOUT.jsonl,
+and it is the rollout's id that forks and the projections in the databases go by."""
 
 BOOKKEEPING_LINES = (
     "dynamic_tools_updated",
