@@ -19,7 +19,9 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
 
 LETTERS = st.sampled_from('a1 {}[]:,"\\\n\r\0é\u2028😀')
 TEXTS = st.text(LETTERS, min_size=1, max_size=12)
-ARGUMENTS = st.dictionaries(st.text(LETTERS, max_size=3), st.none() | st.integers(-9, 9) | TEXTS, max_size=2)
+ARGUMENTS = st.dictionaries(
+    st.text(LETTERS, max_size=3), st.none() | st.integers(-9, 9) | TEXTS, max_size=2
+)
 CALLS = st.lists(st.tuples(ARGUMENTS, TEXTS), min_size=1, max_size=3)
 ROUNDS = st.lists(st.tuples(TEXTS, st.just("") | TEXTS, CALLS), min_size=1, max_size=3)
 """Each is a question, what the model says beside its calls, and each call with its result."""
