@@ -1,14 +1,33 @@
-"""Claude Code's transcripts."""
+"""Claude Code's folder: transcripts, what lies beside them, and settings."""
 
 import re
 from functools import partial
 
+from agentfootprint.frameworks.claude_code import files
 from agentfootprint.frameworks.claude_code.reader import ClaudeCodeReader
-from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
-from agentfootprint.frameworks.session_rules import Files, SessionRules
+from agentfootprint.frameworks.claude_code.records import PROMPT_HISTORY, REQUEST_LOG
+from agentfootprint.frameworks.fields import Record, nested, one_of
+from agentfootprint.frameworks.profile import (
+    Channel,
+    Layout,
+    Location,
+    Profile,
+    Remedy,
+    SettingsLocation,
+)
 
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_line = partial(Layout, channel="conversation", session="sessionId", type="type", time="timestamp")
+
+def _type(line: Record) -> object:
+    """An attachment's own type tells a copy of the system prompt from a short reminder."""
+    inner = nested(line, "attachment", "type")
+    return f"attachment/{inner[:100]}" if isinstance(inner, str) else line.get("type")
+
+
+def _by_path(path: re.Pattern[str], channel: Channel) -> Layout:
+    return Layout("", channel, path=path, session_in_path=path if path.groups else None)
+
+
+_line = partial(Layout, channel="conversation", session="sessionId", type=_type, time="timestamp")
 
 PROFILE = Profile(
     "claude-code",
@@ -17,22 +36,63 @@ PROFILE = Profile(
         _line("type uuid parentUuid isSidechain sessionId"),
         _line("type summary leafUuid"),
         _line("type messageId snapshot isSnapshotUpdate"),
+        _line("type sessionId", check=one_of("type", "api-request-route", *REQUEST_LOG)),
+        Layout(PROMPT_HISTORY, "conversation", "sessionId", time="timestamp"),
+        _by_path(files.TOOL_RESULT, "artifacts"),
+        _by_path(files.PASTED_TEXT, "artifacts"),
+        _by_path(files.FILE_VERSION, "state"),
+        _by_path(files.SHELL_SNAPSHOT, "state"),
+        _by_path(files.SESSION_NOTE, "state"),
+        _by_path(files.GLOBAL_STATE, "state"),
+        _by_path(files.DEBUG_LOG, "debug"),
     ),
     remedies={
         "no-retention": Remedy(
             action="",
-            cost="Older transcripts are deleted at start-up, and cannot be resumed.",
+            cost="Transcripts that have not changed for that long are deleted while Claude Code "
+            "runs, and cannot be resumed.",
             prevention="Keep a copy of ~/.claude/projects, then lower cleanupPeriodDays in "
             "~/.claude/settings.json.",
         ),
         "giant-record": Remedy(
             action="",
             cost="The model has to search the file for what it needs.",
-            prevention="A transcript can keep a tool's whole output, though the model saw only "
+            prevention="Claude Code keeps a tool's whole output, though the model saw only "
             "part. Have commands write long output to a file.",
         ),
+        "same-value-twice": Remedy(
+            action="",
+            cost="A session that was not saved cannot be resumed.",
+            prevention="Claude Code saves a tool's result as the model saw it, and again under "
+            "toolUseResult. Give one-off `claude -p` calls --no-session-persistence.",
+        ),
+        "forked-copies": Remedy(
+            action="",
+            cost="A long session makes long requests, and an unsaved one cannot be resumed.",
+            prevention="A fork copies its history, and every session its prompts and tools. Resume "
+            "where you can, and give one-off `claude -p` calls --no-session-persistence.",
+        ),
+        "runaway-log": Remedy(
+            action="",
+            cost="There is no log to send with a bug report.",
+            prevention="Start Claude Code without --debug. Older versions always wrote this log.",
+        ),
     },
-    locations=(Location("~/.claude", ("projects", "debug"), "CLAUDE_CONFIG_DIR"),),
+    locations=(
+        Location(
+            "~/.claude",
+            (
+                *files.SESSIONS.folders,
+                "backups",
+                "history.jsonl",
+                "paste-cache",
+                "plans",
+                "shell-snapshots",
+            ),
+            "CLAUDE_CONFIG_DIR",
+        ),
+        Location("~", (".claude.json", ".claude.json.backup*"), "CLAUDE_CONFIG_DIR"),
+    ),
     settings=(
         SettingsLocation(
             "~/.claude",
@@ -57,13 +117,6 @@ PROFILE = Profile(
         ),
         SettingsLocation(".", (".claude.json", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md")),
     ),
-    # Beside a transcript lie its subagents' transcripts, long tool results and files to rewind to.
-    sessions=SessionRules(
-        ("projects", "file-history", "session-env", "tasks", "todos"),
-        files=(
-            Files(
-                re.compile(rf"/(?:projects/[^/]+|file-history|session-env|tasks|todos)/({_UUID})")
-            ),
-        ),
-    ),
+    sessions=files.SESSIONS,
+    caches=("claude-*/fswatch-probe-*", "claude-host-*/command-*"),
 )
