@@ -9,10 +9,12 @@ import msgspec
 from agentfootprint.frameworks.commands import CHECKPOINT_LOG
 from agentfootprint.frameworks.fields import Record, head, json_member, nested
 from agentfootprint.frameworks.opencode.reader import OpenCodeReader
+from agentfootprint.frameworks.opencode.sessions import SESSIONS
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
 
 _UPDATE = re.compile(rb"(message\.part|message|session)\.updated(\.\d+)?$")
 _LEADING_ID = re.compile(rb'\{(?:"sessionID":"\w+",)?"(?:part|info)":\{"id":"(\w+)"')
+_BESIDE_MESSAGES = re.compile(r"(?:^|/)(?:session_diff|todo)/(ses_\w+)\.json$")
 
 
 class _Entity(msgspec.Struct):
@@ -101,6 +103,11 @@ _FILES = (
         check=_names_session("info", "id"),
     ),
     Layout("", "debug", begins=re.compile(rb"timestamp=\S+ level=[A-Z]+ run=[0-9a-f]{8} ")),
+    Layout("", "debug", path=re.compile(r"/opencode/log/[^/]+$")),
+    Layout("", "conversation", path=re.compile(r"/tool-output/tool_[0-9a-f]{12}\w{14}$")),
+    Layout("", "state", path=re.compile(r"/opencode/snapshot/")),
+    Layout("", "state", path=_BESIDE_MESSAGES, session_in_path=_BESIDE_MESSAGES),
+    Layout("", "conversation", path=re.compile(r"/opencode/prompt-(history|stash)\.jsonl$")),
 )
 
 _DROP_SESSIONS = (
@@ -127,7 +134,7 @@ PROFILE = Profile(
         "no-retention": Remedy(_DROP_SESSIONS, _DROP_COST, prevention="Do the same on a schedule."),
         "large-wal": Remedy(
             "Quit every OpenCode process, then checkpoint the log. Never delete the -wal file.",
-            "Nothing is lost. OpenCode does not shorten the log, so it grows back to about 4 MB.",
+            "Nothing is lost. While OpenCode runs, the log grows back to about 4 MB.",
             CHECKPOINT_LOG,
         ),
         "git-snapshots": Remedy(
@@ -144,7 +151,10 @@ PROFILE = Profile(
     locations=(
         Location("~/.local/share", ("opencode",), "XDG_DATA_HOME"),
         Location("~/.local/state", ("opencode",), "XDG_STATE_HOME"),
+        Location("", ("",), "OPENCODE_DB"),
     ),
+    sessions=SESSIONS,
+    caches=(".bun-*.so", ".bun-*.dylib", ".bun-*.node", ".cache/opencode"),
     settings=(
         SettingsLocation("~/.config", ("opencode",), "XDG_CONFIG_HOME"),
         # `worktree` holds checkouts of the user's projects, with work that may be nowhere else.

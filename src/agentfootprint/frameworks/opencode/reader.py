@@ -1,6 +1,7 @@
 """OpenCode's conversations, from its database, its older JSON files or an exported session."""
 
 import posixpath
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -33,6 +34,8 @@ _EVENTS_WITHOUT_SPEECH = (
     "session.next.agent.switched",
     "session.next.model.switched",
 )
+# A tool's whole output, or an object of a snapshot: JSON in these is not OpenCode's.
+_USERS_OWN_CONTENT = re.compile(r"(^|/)(tool_[0-9a-f]{12}\w{14}$|objects/([0-9a-f]{2}|pack)/)")
 _SWITCHES = ("agent-switched", "model-switched")
 # OpenCode puts what these hold into text parts of the same message.
 _ATTACHED_AS_TEXT = ("text/plain", "application/x-directory")
@@ -50,6 +53,8 @@ class OpenCodeReader(ObjectReader):
 
     def read(self, entry: Entry) -> None:
         record = entry.record
+        if _USERS_OWN_CONTENT.search(entry.source):
+            return
         if "data" in record:
             self._read_row(entry)
         elif "messages" in record:
