@@ -1,6 +1,8 @@
 import pytest
 
 from agentfootprint.frameworks.locations import candidate_locations, known_stores
+from agentfootprint.frameworks.profile import Location, Profile
+from agentfootprint.frameworks.recognise import profiles
 
 IN_HOME = [
     ".claude/projects/",
@@ -13,6 +15,7 @@ IN_HOME = [
     ".local/share/opencode/",
     ".config/Cursor/User/globalStorage/state.vscdb",
     ".config/Code/User/globalStorage/saoudrizwan.claude-dev/",
+    ".config/VSCodium/User/globalStorage/saoudrizwan.claude-dev/",
     ".cline/data/",
     ".openhands/",
     ".deepagents/.state/sessions.db",
@@ -25,6 +28,7 @@ IN_PROJECT = [
     ".adk/session.db",
     "bot/.adk/session.db",
     "trajectories/",
+    ".strands/",
 ]
 
 
@@ -100,3 +104,19 @@ def test_no_store_is_given_twice(home, project):
     (project / ".checkpoints").symlink_to(project / "gone")
     (project / ".langgraph_api").symlink_to(project / ".langgraph_api")
     assert known_stores(home, project, {"CODEX_HOME": str(outer)}, "linux") == [outer]
+
+
+def test_a_variable_can_name_a_store_itself(home, project, tmp_path):
+    (data,) = make(tmp_path, "data [1]/")
+    make(data, "sessions/")
+    (other,) = make(home, "cline/data/")
+    environ = {"CLINE_DATA_DIR": str(data), "CLINE_DIR": "~/cline"}
+    assert known_stores(home, project, environ, "linux") == [data, other]
+
+
+def test_a_sidecar_comes_with_its_database_or_else_alone(home, project, monkeypatch):
+    profile = Profile("acme", locations=(Location("~/.acme", ("*.db*",)),))
+    monkeypatch.setitem(profiles(), "acme", profile)
+    make(home, ".acme/a.db-wal", ".acme/a.db-shm")
+    expected = make(home, ".acme/a.db", ".acme/b.db-wal")
+    assert known_stores(home, project, {}, "linux") == expected

@@ -1,6 +1,6 @@
 """Building a footprint from a merged tally: the one place where counts become ratios."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
@@ -12,7 +12,7 @@ import msgspec
 from agentfootprint.core.units import format_bytes
 from agentfootprint.core.zstd import zstd
 from agentfootprint.measure import footprint as result
-from agentfootprint.measure.counters.keys import OTHERS
+from agentfootprint.measure.counters.keys import OTHERS, RecordGroup
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine.tasks import WINDOW_LOG
 from agentfootprint.measure.findings import diagnose
@@ -23,6 +23,7 @@ from agentfootprint.measure.metrics.echo import Probes, summarise_echo
 from agentfootprint.measure.metrics.growth import measure_growth
 from agentfootprint.measure.metrics.ledger import settle, totals
 from agentfootprint.measure.metrics.most_repeated import most_repeated
+from agentfootprint.measure.places.node import Node
 from agentfootprint.measure.settings import OUTLINE_BY, ScanSettings
 from agentfootprint.sources.files.sidecars import with_sidecars
 from agentfootprint.sources.files.tree import File
@@ -148,8 +149,16 @@ class FootprintBuilder:
 
     def _growth(self, evidence: Evidence) -> result.Growth | None:
         growing = (Shape.GROWING, Shape.DOUBLING, Shape.GROWING_TEXT)
-        resaving = {found.node.group for found in evidence.repetitions if found.shape in growing}
-        growth = measure_growth(self._tally, evidence.total, resaving)
+        resaved: Counter[RecordGroup] = Counter()
+        for found in evidence.repetitions:
+            if found.shape in growing:
+                resaved[found.node.group] += round(found.bytes)
+        trusted = {
+            group
+            for group, root in evidence.roots.items()
+            if 2 * (resaved[group] + _hidden_state(root)) >= root.bytes
+        }
+        growth = measure_growth(self._tally, evidence.total, resaved.keys(), trusted)
         if growth is None:
             self._missing("growth", "no conversation has enough records in order")
         return growth
@@ -247,3 +256,10 @@ def _versions() -> dict[str, str]:
         "sqlite": apsw.sqlite_lib_version(),
         "zstd": zstd.zstd_version,
     }
+
+
+def _hidden_state(root: Node) -> int:
+    """The bytes of encrypted state, which may be a history. Encrypted messages are only a log."""
+    if root.group.channel != "state":
+        return 0
+    return sum(node.leaf_bytes["opaque"] for node in root.subtree())

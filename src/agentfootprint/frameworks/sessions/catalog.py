@@ -15,7 +15,7 @@ from agentfootprint.frameworks.sessions import files, rows
 from agentfootprint.frameworks.sessions.collector import Collector
 from agentfootprint.frameworks.sessions.parts import Catalog
 from agentfootprint.sources.files.special_names import is_credential_file
-from agentfootprint.sources.files.tree import StrPath
+from agentfootprint.sources.files.tree import Folder, StrPath
 from agentfootprint.sources.servers.kinds import server_at
 from agentfootprint.sources.servers.server import UnreadableTableError
 from agentfootprint.sources.sql import Sql
@@ -40,10 +40,10 @@ def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
         operand = parse_operand(store)
         if operand.kind is not Kind.PATH:
             search.read_server(operand.reveal())
-        elif Path(store).exists():
-            places.append(Path(os.path.abspath(store)))  # noqa: PTH100 - rules go by links' names
         else:
-            raise UsageError(f"There is no file or folder {_shown(store)}.")
+            Folder(store)  # It refuses what cannot be read, and says why.
+            # Links stay unresolved, since rules go by their names.
+            places.append(Path(os.path.abspath(Path(store).expanduser())))  # noqa: PTH100
     for path in files.walk(places, lambda error: search.warn(error.filename, error)):
         search.read_file(path)
     return search.finish()

@@ -16,6 +16,12 @@ from agentfootprint.measure.metrics.session_names import session_names
 _FEWEST_RECORDS = 16
 _FIRST_STEP = 4  # The first few records are a question and a call, and say nothing of growth.
 _RECENT_DAYS = 30
+_STEADY = 1.0
+_NEARLY = 0.1
+_STRETCHES = 8
+_FEWEST_CHANGES = 6
+"""Of the seven from one stretch to the next. Sizes in random order pass once in about 200."""
+_LEAST_OF_A_CHANGE = 0.25
 
 
 def exponent(steps: Sequence[float], sizes: Sequence[float]) -> float:
@@ -35,14 +41,35 @@ def series_exponent(series: SizeSeries) -> float | None:
     return exponent(steps.tolist(), sizes.tolist()) if sizes[0] else None
 
 
-def measure_growth(tally: Tally, total: int, resaving: Collection[RecordGroup]) -> Growth | None:
+def _is_borne_out(series: SizeSeries, alpha: float) -> bool:
+    """Whether the records keep getting larger, or smaller, as α says that they do.
+
+    A few large records late in a log bend the fit as much as a history that is saved again and
+    again, but they leave the records between them as they were.
+    """
+    edges = np.linspace(0, series.records, _STRETCHES + 1)
+    sizes = np.diff(np.interp(edges, [0, *series.counts], [0, *series.totals]))
+    seen = np.diff(np.log(np.maximum(sizes, 1)))
+    foretold = np.diff(np.log(np.diff((edges / series.records) ** max(alpha, _NEARLY))))
+    return bool(np.count_nonzero(seen / foretold >= _LEAST_OF_A_CHANGE) >= _FEWEST_CHANGES)
+
+
+def measure_growth(
+    tally: Tally, total: int, resaving: Collection[RecordGroup], trusted: Collection[RecordGroup]
+) -> Growth | None:
     """The growth of the largest conversation that has enough records to tell.
 
-    `resaving` holds the kinds of record in which a history is saved again and again.
+    Args:
+        resaving: The kinds of record in which a history is saved again and again.
+        trusted: Those that are mostly such a history, or that may hide one. Their fit needs no
+            other evidence, which a short conversation could not give.
     """
     conversations = _conversations(tally, resaving)
     for group, session, series in sorted(conversations, key=lambda found: -found[2].bytes):
         if (alpha := series_exponent(series)) is not None:
+            stands = group in trusted or abs(alpha - _STEADY) <= _NEARLY
+            if not (stands or _is_borne_out(series, alpha)):
+                alpha = _STEADY
             return Growth(
                 alpha=alpha,
                 session=session_names(each for _, each, _ in tally.series)[session],
