@@ -194,6 +194,14 @@ def test_what_cannot_be_read_is_named(tmp_path, find):
     assert all(name in warning for name, warning in zip(names, catalog.warnings, strict=True))
 
 
+def test_a_header_that_only_describes_leaves_the_needs_known(tmp_path, find):
+    rule = replace(ACME.files[0], needs=None, part_of=None)
+    write(tmp_path / "talks/a.jsonl").write_text("torn\noutputs/b/1.txt")
+    catalog = find(tmp_path, rules=SessionRules(files=(rule,)))
+    assert [(session.needs, session.unreadable) for session in catalog.sessions] == [({"b"}, None)]
+    assert len(catalog.warnings) == 1
+
+
 def test_bad_arguments_are_refused(tmp_path):
     with pytest.raises(UsageError, match="does not exist"):
         find_sessions(tmp_path / "missing")

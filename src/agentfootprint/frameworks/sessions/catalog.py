@@ -31,6 +31,9 @@ def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
     A session that is spread over several of them is one session. So give all the places in which
     a tool keeps its parts, such as a folder of its own for its databases.
 
+    Closing a file drops a process's SQLite locks on it, so do not call this in a process that has
+    one of the databases open.
+
     Args:
         tool: Look only for the sessions of the tool with this profile.
     """

@@ -60,13 +60,15 @@ def collect_file(collector: Collector, path: Path, rule: Files, found: re.Match[
     if owner := found.groupdict().get("part_of"):
         collector.note_owner(session, collector.session(owner, home).id)
     try:
-        if header is None and (rule.needs or rule.part_of or rule.time or rule.metadata):
-            header = _read_header(path, rule)
         if rule.mentions:
             session.needs.update(_mentioned(path, rule.mentions))
+        if header is None and (rule.needs or rule.part_of):
+            header = _read_header(path, rule)
     except UNREADABLE:
         session.unreadable = path
         raise
+    if header is None and (rule.time or rule.metadata):
+        header = _read_header(path, rule)  # If this fails, what the session needs is still known.
     for record in header or ():
         collector.learn(session, rule, record)
 
