@@ -188,7 +188,7 @@ def _write_response(
 
 
 def _as_events(response: JsonObject) -> Iterator[JsonObject]:
-    begun = response | {"status": "in_progress", "output": [], "usage": None}
+    begun: JsonObject = response | {"status": "in_progress", "output": [], "usage": None}
     yield {"type": "response.created", "response": begun}
     yield {"type": "response.in_progress", "response": begun}
     for index, item in enumerate(response["output"]):
