@@ -148,3 +148,9 @@ def test_a_summary_keeps_the_answers_given_and_the_open_question():
     assert "AAA-1" in summary and "BBB-2" not in summary and summary.endswith(second.text)
     later = (*turns, Turn("model", summary), Turn("user", QUESTION.text))
     assert model.decide(Prompt(later, (BY_COUNT,)))[0].name == "Read"
+
+
+def test_a_summary_is_put_in_the_tags_that_the_request_names():
+    model = ScriptedModel(AnswerKey((QUESTION,), (NAME,), summary_requests=("Sum up",)))
+    summary = model.decide(Prompt((Turn("user", "Sum up: <analysis>, then <summary>."),)))
+    assert summary.startswith("<summary>The user") and summary.endswith(".</summary>")

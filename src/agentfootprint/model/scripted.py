@@ -3,6 +3,7 @@
 It keeps no state, so retries and extra calls do no harm.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
@@ -15,6 +16,8 @@ from agentfootprint.model.text_search import any_turn_holds, call_as_text, json_
 from agentfootprint.model.toolbox import Toolbox
 
 MODEL_NAME = "scripted"
+
+_SUMMARY_TAG = re.compile(r"<(summary|\w+_snapshot)>")
 
 
 class ScriptedModel:
@@ -66,7 +69,7 @@ class ScriptedModel:
 
     def _asks_for_summary(self, turns: Sequence[Turn]) -> bool:
         """Whether the agent wants the conversation summed up, so that it can compact it."""
-        unanswered = list(takewhile(lambda turn: turn.speaker != "model", reversed(turns)))
+        unanswered = _since_last_reply(turns)
         return any(any_turn_holds(unanswered, words) for words in self._key.summary_requests)
 
     def _summary(self, turns: Sequence[Turn], latest: KnownQuestion | None) -> str:
@@ -77,7 +80,9 @@ class ScriptedModel:
         summary = f"The user asked about files. The answers so far: {', '.join(given) or 'none'}."
         if latest and not set(latest.answers) <= set(given):
             summary += f" Still to answer: {latest.text}"
-        return summary
+        # An agent that names tags for the summary may ask again if they are missing.
+        tag = _SUMMARY_TAG.search(" ".join(turn.text for turn in _since_last_reply(turns)))
+        return f"<{tag[1]}>{summary}</{tag[1]}>" if tag else summary
 
     def _latest_question(self, turns: Sequence[Turn]) -> tuple[KnownQuestion | None, int]:
         """The question asked last, even inside a system prompt, and the index of the next turn."""
@@ -126,6 +131,11 @@ def _deliver_or_answer(question: KnownQuestion, tools: Toolbox, said: str) -> Re
             content = "".join(f"{answer}\n" for answer in question.answers)
         return [tools.writer.write(question.artifact, content)]
     return tools.finish(", ".join(question.answers))
+
+
+def _since_last_reply(turns: Sequence[Turn]) -> list[Turn]:
+    """The turns that the model has not yet replied to, latest first."""
+    return list(takewhile(lambda turn: turn.speaker != "model", reversed(turns)))
 
 
 def _said_by_model(turns: Iterable[Turn], tools: Toolbox) -> str:
