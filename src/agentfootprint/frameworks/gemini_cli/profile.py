@@ -1,7 +1,8 @@
-"""Gemini CLI's chats: one JSON document, or a header line followed by messages and edits."""
+"""Gemini CLI's store: for each project, its chats, checkpoints and what was typed."""
 
 from agentfootprint.frameworks.fields import Record, nested
 from agentfootprint.frameworks.gemini_cli.reader import GeminiReader
+from agentfootprint.frameworks.gemini_cli.sessions import SESSIONS, session_of_checkpoint
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
 
 _OTHER_LINES = {
@@ -21,35 +22,84 @@ def _time(record: Record) -> object:
     return record.get("timestamp") or nested(record.get("$set", record), "lastUpdated")
 
 
+def _sets_the_time(record: Record) -> bool:
+    return nested(record, "$set", "lastUpdated") is not None
+
+
+_SHORTER_RETENTION = (
+    'Keep a copy of ~/.gemini/tmp, then lower general.sessionRetention.maxAge from "30d" in '
+    "settings.json. It applies to a project only when Gemini CLI starts in that project."
+)
+_SESSIONS_GO = "Older sessions are deleted, and cannot be resumed."
+_RETENTION = Remedy(action="", cost=_SESSIONS_GO, prevention=_SHORTER_RETENTION)
+_NO_SETTING = Remedy(
+    action="",
+    cost=_SESSIONS_GO,
+    prevention=f"No setting stops these copies in a chat. {_SHORTER_RETENTION}",
+)
+_NO_CHECKPOINTS = "Set general.checkpointing.enabled to false in settings.json."
+_NO_RESTORE = "/restore can no longer undo the agent's edits."
+
 PROFILE = Profile(
     "gemini-cli",
     reader=GeminiReader,
+    sessions=SESSIONS,
     layouts=(
         # A message is updated by appending it again under the same id.
         Layout("sessionId projectHash", "conversation", "sessionId", _type, _time, replaces="id"),
+        # A chat whose file was deleted while it was in use goes on without its header.
+        Layout("$set", "conversation", None, _type, _time, replaces="id", check=_sets_the_time),
+        # logs.json
+        Layout("sessionId messageId type message timestamp", "debug", "sessionId", "type", _time),
+        # The whole history, as saved before each edit of a file, and by `/chat save`.
+        Layout("clientHistory toolCall commitHash", "state", session_of_checkpoint),
+        Layout("history authType", "state"),
     ),
+    mark=lambda record: "checkpoint" if "clientHistory" in record else None,
     remedies={
-        "no-retention": Remedy(
-            action="",
-            cost="Older sessions are deleted, and cannot be resumed.",
-            prevention="Keep a copy of ~/.gemini/tmp, then set general.sessionRetention to "
-            '{"enabled": true, "maxAge": "7d"} in settings.json.',
+        "no-retention": _RETENTION,
+        "largest-part": _RETENTION,
+        "same-value-twice": _NO_SETTING,
+        "streaming-updates": _NO_SETTING,
+        "superseded-versions": _NO_SETTING,
+        "history-resaved": _NO_SETTING,
+        "history-resaved:checkpoint": Remedy("", _NO_RESTORE, prevention=_NO_CHECKPOINTS),
+        "git-snapshots": Remedy(
+            "With Gemini CLI stopped, a project's ~/.gemini/history/PROJECT/.git can go, together "
+            "with its ~/.gemini/tmp/PROJECT/checkpoints.",
+            _NO_RESTORE,
+            prevention=_NO_CHECKPOINTS,
         ),
     },
-    locations=(Location("~/.gemini", ("tmp/*/chats",)),),
+    # The variable stands for the home folder, and not for .gemini. In macOS's sandbox, Gemini CLI
+    # keeps everything but its settings under .cache.
+    locations=(
+        Location(
+            "~",
+            tuple(
+                f"{folder}/{name}"
+                for folder in (".gemini", ".cache/.gemini")
+                for name in ("tmp", "history", "projects.json")
+            ),
+            override="GEMINI_CLI_HOME",
+        ),
+    ),
     settings=(
         SettingsLocation(
             "~/.gemini",
             (
                 "*.json",
                 "*.md",
+                ".env",
                 "installation_id",
+                "acknowledgments",
                 "agents",
                 "commands",
                 "extensions",
                 "hooks",
                 "policies",
                 "skills",
+                "tmp/bin",
                 "tmp/*/memory",
                 "tmp/*/.project_root",
                 "history/*/.project_root",

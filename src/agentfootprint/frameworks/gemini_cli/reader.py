@@ -1,34 +1,47 @@
-"""Gemini CLI's chats. A reply holds its tool calls together with their results."""
+"""Gemini CLI's conversations: those of its chats, and the copies that its checkpoints hold."""
 
 from collections import defaultdict
-from typing import Any
 
-from agentfootprint.frameworks.history.messages import Message, message, tool_call
-from agentfootprint.frameworks.history.reader import Entry, ObjectReader
-from agentfootprint.frameworks.history.shapes import content_text, parse_message
-
-_ROLES = {"user": "user", "gemini": "assistant"}
+from agentfootprint.frameworks.fields import Record
+from agentfootprint.frameworks.gemini_cli.chat import MOST_STRETCHES, Chat
+from agentfootprint.frameworks.gemini_cli.stored_message import StoredMessage, turns_of
+from agentfootprint.frameworks.history.reader import Entry, ObjectReader, UnknownRecordError
 
 
 class GeminiReader(ObjectReader):
+    """Gives a conversation for each stretch of a chat. A fork or a sub-agent has its own file."""
+
     def __init__(self, tool: str) -> None:
         super().__init__(tool)
-        self._chats: dict[Entry, dict[object, list[Message]]] = defaultdict(dict)
+        self._chats: dict[Entry, Chat] = defaultdict(Chat)
+        self._checkpoints: list[tuple[Entry, list[StoredMessage]]] = []
 
     def read(self, entry: Entry) -> None:
-        chat = self._chats[Entry(None, entry.source, entry.session)]
-        for item in entry.record.get("messages", [entry.record]):
-            if item.get("type") in _ROLES:
-                chat[item["id"]] = _convert(item)  # A later line with the id replaces it.
+        record, where = entry.record, Entry(None, entry.source, entry.session)
+        if "toolCall" in record or "authType" in record:
+            contents = record["clientHistory" if "toolCall" in record else "history"]
+            messages = [StoredMessage(each["role"], each["parts"], []) for each in contents]
+            self._checkpoints.append((where, messages))
+        elif "messageId" not in record:  # logs.json only repeats what was typed, for the up arrow.
+            for line in (*record.get("messages", ()), record):
+                self._apply(where, line)
 
     def finish(self) -> None:
         for where, chat in self._chats.items():
-            self.snapshot(where, [m for messages in chat.values() for m in messages])
+            for turns in (*chat.stretches, chat.turns()):
+                self.snapshot(where, turns)
+            if left_out := chat.stretches_left_out:
+                self.warn(
+                    where.source,
+                    f"Its history was rewritten {MOST_STRETCHES + left_out:,} times. Only the "
+                    f"first {MOST_STRETCHES} versions and the last are given.",
+                )
+        # These come last, so that one which only begins a chat is dropped.
+        for where, messages in self._checkpoints:
+            self.snapshot(where, turns_of(messages))
 
-
-def _convert(item: dict[str, Any]) -> list[Message]:
-    used = item.get("toolCalls", [])
-    calls = tuple(tool_call(call["id"], call["name"], call.get("args")) for call in used)
-    parts = [part for call in used for part in call.get("result") or ()]
-    results = parse_message({"role": "user", "parts": parts}) if parts else []
-    return [message(_ROLES[item["type"]], content_text(item.get("content")), calls), *results]
+    def _apply(self, where: Entry, line: Record) -> None:
+        try:
+            self._chats[where].apply(line)
+        except UnknownRecordError as kind:  # The rest of an older release's document still counts.
+            self.pass_over(where.source, kind)
