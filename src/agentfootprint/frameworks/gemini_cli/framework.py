@@ -11,7 +11,6 @@ FRAMEWORK = Framework(
     coding_agent=CodingAgent(
         # It asks twice: for a summary, and then for a better one. Both requests name this tag.
         summary_requests=("<state_snapshot>",),
-        caches=("home/.gemini/tmp/bin",),
         project_files=("GEMINI.md", ".gemini", ".env"),
     ),
 )

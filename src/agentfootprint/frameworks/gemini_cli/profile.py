@@ -1,8 +1,10 @@
 """Gemini CLI's store: for each project, its chats, checkpoints and what was typed."""
 
+import re
+
 from agentfootprint.frameworks.fields import Record, nested
 from agentfootprint.frameworks.gemini_cli.reader import GeminiReader
-from agentfootprint.frameworks.gemini_cli.sessions import SESSIONS, session_of_checkpoint
+from agentfootprint.frameworks.gemini_cli.sessions import PROJECT, SESSIONS, session_of_checkpoint
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
 
 _OTHER_LINES = {
@@ -44,6 +46,7 @@ PROFILE = Profile(
     "gemini-cli",
     reader=GeminiReader,
     sessions=SESSIONS,
+    caches=(".gemini/tmp/bin",),
     layouts=(
         # A message is updated by appending it again under the same id.
         Layout("sessionId projectHash", "conversation", "sessionId", _type, _time, replaces="id"),
@@ -54,6 +57,15 @@ PROFILE = Profile(
         # The whole history, as saved before each edit of a file, and by `/chat save`.
         Layout("clientHistory toolCall commitHash", "state", session_of_checkpoint),
         Layout("history authType", "state"),
+        # The whole of an output that was cut short or masked in the chat.
+        Layout(
+            "",
+            "conversation",
+            path=re.compile(rf"{PROJECT}/tool-outputs/|/tool-outputs/session-"),
+            session_in_path=re.compile(r"tool-outputs/session-([^/]+)/"),
+        ),
+        Layout("", "debug", path=re.compile(rf"{PROJECT}/(logs/|shell_history$)")),
+        Layout("", "state", path=re.compile(r"/\.gemini/history/[^/]+/\.git/")),
     ),
     mark=lambda record: "checkpoint" if "clientHistory" in record else None,
     remedies={

@@ -1,11 +1,15 @@
 """Gemini CLI's conversations: those of its chats, and the copies that its checkpoints hold."""
 
+import re
 from collections import defaultdict
 
 from agentfootprint.frameworks.fields import Record
 from agentfootprint.frameworks.gemini_cli.chat import MOST_STRETCHES, Chat
 from agentfootprint.frameworks.gemini_cli.stored_message import StoredMessage, turns_of
 from agentfootprint.frameworks.history.reader import Entry, ObjectReader, UnknownRecordError
+
+# Tools' outputs and debug logs may be any JSON at all.
+_SIDE_FILE = re.compile(r"(^|/)(tool-outputs|logs)/(?!.*chats/)")
 
 
 class GeminiReader(ObjectReader):
@@ -18,6 +22,8 @@ class GeminiReader(ObjectReader):
 
     def read(self, entry: Entry) -> None:
         record, where = entry.record, Entry(None, entry.source, entry.session)
+        if _SIDE_FILE.search(entry.source):
+            return
         if "toolCall" in record or "authType" in record:
             contents = record["clientHistory" if "toolCall" in record else "history"]
             messages = [StoredMessage(each["role"], each["parts"], []) for each in contents]

@@ -5,8 +5,10 @@ import re
 from agentfootprint.frameworks.fields import Record
 from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
 
+PROJECT = r"/\.gemini/tmp/[^/]+"
+"""A pattern for a project's folder."""
+
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_PROJECT = r"/\.gemini/tmp/[^/]+"
 _METADATA = {"project": "projectHash", "started": "startTime"}
 # A fork is a whole copy, but it still sends the model to its parent's files for long outputs.
 _SAVED_OUTPUT = re.compile(rb"tool-outputs(?:/|\\\\)session-(%b)" % _ID.encode())
@@ -37,9 +39,9 @@ SESSIONS = SessionRules(
         ),
         Files(re.compile(rf"/chats/(?P<part_of>{_ID})/(?P<id>[^/]+)\.jsonl?$")),
         Files(re.compile(r"/tool-outputs/session-([^/]+)/")),
-        Files(re.compile(rf"{_PROJECT}/logs/session-([^/]+)\.jsonl$")),
-        Files(re.compile(rf"{_PROJECT}/({_ID})/")),  # Plans, tasks and the tracker.
-        Files(re.compile(rf"{_PROJECT}/checkpoints/[^/]+\.json$"), session=session_of_checkpoint),
+        Files(re.compile(rf"{PROJECT}/logs/session-([^/]+)\.jsonl$")),
+        Files(re.compile(rf"{PROJECT}/({_ID})/")),  # Plans, tasks and the tracker.
+        Files(re.compile(rf"{PROJECT}/checkpoints/[^/]+\.json$"), session=session_of_checkpoint),
     ),
     lines=(Lines("logs.json", _session_of_typed_line, time="timestamp"),),
 )
