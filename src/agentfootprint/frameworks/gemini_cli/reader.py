@@ -8,8 +8,8 @@ from agentfootprint.frameworks.gemini_cli.chat import MOST_STRETCHES, Chat
 from agentfootprint.frameworks.gemini_cli.stored_message import StoredMessage, turns_of
 from agentfootprint.frameworks.history.reader import Entry, ObjectReader, UnknownRecordError
 
-# Tools' outputs and debug logs may be any JSON at all.
-_SIDE_FILE = re.compile(r"(^|/)(tool-outputs|logs)/(?!.*chats/)")
+# Saved outputs, debug logs and snapshots of files may be any JSON at all.
+_SIDE_FILE = re.compile(r"(^|/)(tool-outputs|tmp/[^/]+/logs|history/[^/]+/\.git)/")
 
 
 class GeminiReader(ObjectReader):
