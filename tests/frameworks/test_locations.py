@@ -10,8 +10,7 @@ IN_HOME = [
     ".codex/sessions/",
     ".codex/archived_sessions/",
     ".codex/logs_2.sqlite",
-    ".gemini/tmp/one/chats/",
-    ".gemini/tmp/two/chats/",
+    ".gemini/tmp/",
     ".local/share/opencode/",
     ".config/Cursor/User/globalStorage/state.vscdb",
     ".config/Code/User/globalStorage/saoudrizwan.claude-dev/",
@@ -61,7 +60,7 @@ def test_every_store_is_found_and_nothing_else(home, project):
 
 def test_candidates_need_not_exist(home, project):
     candidates = candidate_locations(home, project, {}, "linux")
-    assert {(home / ".gemini", "tmp/*/chats"), (project, ".langgraph_api")} <= set(candidates)
+    assert {(home, ".gemini/tmp"), (project, ".langgraph_api")} <= set(candidates)
     assert known_stores(home, project, {}, "linux") == []
 
 

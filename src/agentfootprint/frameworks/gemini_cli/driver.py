@@ -30,7 +30,10 @@ class GeminiCli:
 
     def ask(self, question: str, session: str | None, *, fork: bool) -> tuple[str, str]:
         trial = self._trial
-        argv: list[str | Path] = ["node", trial.node_modules / "@google/gemini-cli/bundle/gemini.js"]
+        argv: list[str | Path] = [
+            "node",
+            trial.node_modules / "@google/gemini-cli/bundle/gemini.js",
+        ]
         argv += ["--skip-trust", "--yolo", "--model", trial.model, "--output-format", "json"]
         if session and fork:
             # It has no fork command. Importing a chat's file copies it into a new session.

@@ -32,7 +32,7 @@ _SHORTER_RETENTION = (
     'Keep a copy of ~/.gemini/tmp, then lower general.sessionRetention.maxAge from "30d" in '
     "settings.json. It applies to a project only when Gemini CLI starts in that project."
 )
-_SESSIONS_GO = "Older sessions are deleted, and cannot be resumed."
+_SESSIONS_GO = "Gemini CLI deletes sessions older than maxAge, even those that you have restored."
 _RETENTION = Remedy(action="", cost=_SESSIONS_GO, prevention=_SHORTER_RETENTION)
 _NO_SETTING = Remedy(
     action="",

@@ -1,4 +1,4 @@
-"""What belongs to a Gemini CLI session. All of it lies in one project's folder, .gemini/tmp/NAME."""
+"""What belongs to a Gemini CLI session. All of it lies in its project's folder."""
 
 import re
 

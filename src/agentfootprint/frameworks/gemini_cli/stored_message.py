@@ -38,12 +38,16 @@ class StoredMessage:
             role = _ROLES[kind]
         else:
             raise UnknownRecordError(f"message of type {kind}")
-        calls = [{key: call.get(key) for key in _CALL_KEYS} for call in record.get("toolCalls") or ()]
+        calls = [
+            {key: call.get(key) for key in _CALL_KEYS} for call in record.get("toolCalls") or ()
+        ]
         return cls(role, parts, calls)
 
     def updated(self, update: Record) -> "StoredMessage":
         """The message after one of a `$patch`'s updates."""
-        results = {new["id"]: new["result"] for new in update.get("toolCalls", ()) if "result" in new}
+        results = {
+            new["id"]: new["result"] for new in update.get("toolCalls", ()) if "result" in new
+        }
         calls = [{**call, "result": results.get(call["id"], call["result"])} for call in self.calls]
         parts = _as_parts(update["content"]) if "content" in update else self.parts
         return replace(self, parts=parts, calls=calls)
