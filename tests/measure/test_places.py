@@ -75,12 +75,21 @@ def test_each_layer_of_encoding_is_weighed_as_it_is_stored(tmp_path):
     ],
     ids=["numbered", "wrapped"],
 )
-def test_an_altered_copy_is_found(alter, tmp_path):
-    files = [[noise((n, at).__repr__(), 60) for at in range(30)] for n in range(40)]
+@pytest.mark.parametrize(("count", "lines"), [(40, 30), (3, 700)], ids=["many", "few-and-long"])
+def test_an_altered_copy_is_found(alter, count, lines, tmp_path):
+    files = [[noise((n, at).__repr__(), 60) for at in range(lines)] for n in range(count)]
     write_jsonl(tmp_path / "s", [{"raw": "\n".join(f), "shown": alter(f)} for f in files])
     finding = only_finding(tmp_path)
     assert (finding.kind, finding.place) == ("same-value-twice", "s › shown")
     assert "line numbers or a wrapper" in finding.evidence
+
+
+def test_a_model_that_quotes_a_few_short_files_stores_no_copies(tmp_path):
+    files = [[noise(f"{n}/{at}", 60) for at in range(100)] for n in range(3)]
+    numbered = ["\n".join(f"{n}: {line}" for n, line in enumerate(lines)) for lines in files]
+    records = [{"read": a, "said": "\n".join(b)} for a, b in zip(numbered, files, strict=True)]
+    write_jsonl(tmp_path / "s", records)
+    assert scan_here(tmp_path).findings == []
 
 
 def test_logs_whose_lines_end_alike_are_no_copies(tmp_path):

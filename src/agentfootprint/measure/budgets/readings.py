@@ -108,7 +108,7 @@ def read_credentials(footprint: Footprint) -> Reading:
     if not found and any(finding.kind == "opaque" for finding in footprint.findings):
         return Reading(unavailable="much of the store is encrypted or in an unknown format")
     caches = footprint.bytes.excluded
-    note = f"{format_bytes(caches)} of shared caches was not searched" if caches else None
+    note = f"{format_bytes(caches)} of caches was not searched" if caches else None
     unavailable = None if found else _why_content_is_hidden(footprint)
     return Reading(len(found), found[:_MOST_CONTRIBUTORS], note, unavailable)
 

@@ -184,7 +184,7 @@ def _disk(footprint: Footprint) -> str:
             "free pages": size.free,
             "write-ahead logs": size.wal,
             "holes": size.holes,
-            "shared caches, apart": size.excluded,
+            "caches, apart": size.excluded,
         }
     )
 

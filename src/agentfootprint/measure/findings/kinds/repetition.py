@@ -19,6 +19,7 @@ from agentfootprint.measure.places.node import ANY_INDEX
 _NEARLY_ALL = 0.8
 _FEWEST_COPIES = 8
 _FEWEST_ALTERED = 16
+_MOST_QUOTED_WHOLE = 100_000
 _ACROSS_RECORDS = 0.15
 """The share from which values that many records or files have in common are a cause."""
 
@@ -125,11 +126,18 @@ def same_value_twice(evidence: Evidence) -> Iterator[Cause]:
 
 def _is_a_needed_copy(found: Repetition) -> bool:
     """Whether it is a model quoting what it read, or the log from which a checkpoint is built."""
-    if found.is_altered and found.count < _FEWEST_ALTERED and found.bytes < WORTH_MENTIONING:
+    if found.is_altered and _may_be_quotation(found):
         return True
     here = found.node.group
     there = max(found.originals, key=found.originals.__getitem__, default=found.node).group
     return here != there and bool(here.tool) and here.channel == there.channel == "state"
+
+
+def _may_be_quotation(found: Repetition) -> bool:
+    """A model quotes a few passages among words of its own. A tool copies long texts whole."""
+    is_whole = found.node.repeated_share >= _NEARLY_ALL
+    most_bytes = _MOST_QUOTED_WHOLE if is_whole else WORTH_MENTIONING
+    return found.count < _FEWEST_ALTERED and found.bytes < most_bytes
 
 
 def forked_copies(evidence: Evidence) -> Iterator[Cause]:
