@@ -230,7 +230,9 @@ def test_messages_that_the_provider_keeps_are_neither_scripted_nor_verified(
     assert agent.client.responses.create(model="m", **request_fields).output_text == "Hello"
     assert (endpoint.calls, field in endpoint.why_incomplete) == (2, True)
     assert not verify(agent.history, recording, tmp_path).verified
-    with pytest.raises(UsageError, match=field):
+    marked = json.loads(recording.read_text().splitlines()[-1])
+    recording.write_text(json.dumps(dict(reversed(marked.items()))), encoding="utf-8-sig")
+    with pytest.raises(UsageError, match=field):  # Even after an editor has saved it anew.
         require_calls(recording)
 
 

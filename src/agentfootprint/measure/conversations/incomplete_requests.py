@@ -8,22 +8,22 @@ import json
 from pathlib import Path
 from typing import Any
 
-_MARK = b'{"incomplete": '
+_MARK = "incomplete"
 
 
 def marked_incomplete(request: dict[str, Any], why: str) -> dict[str, Any]:
-    """The request with the reason as its first member, where it is found without decoding."""
-    return {"incomplete": why, **request}
+    """The request, marked with the reason why it is incomplete."""
+    return {_MARK: why, **request}
 
 
 def why_incomplete(line: bytes) -> str | None:
     """The reason that a recorded request is marked with, if it is marked."""
-    if not line.startswith(_MARK):
+    if f'"{_MARK}"'.encode() not in line:  # Most lines are long, and need no decoding.
         return None
     try:
-        return str(json.loads(line)["incomplete"])
-    except (ValueError, RecursionError):
-        return None  # Verifying will name the damaged line.
+        return str(json.loads(line)[_MARK])
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None  # The word stood elsewhere, or the line is damaged, which verifying will say.
 
 
 def first_incomplete(recording: Path) -> str | None:
