@@ -31,6 +31,8 @@ from agentfootprint.model.proxy import ProxyModel
 from agentfootprint.model.scripted import ScriptedModel
 from agentfootprint.model.upstream import Upstream
 
+pytestmark = pytest.mark.slow  # The SDKs take seconds to build their types and clients.
+
 FILES = {"a.txt": 'Größe "eins":\nAAA-1\n', "b.txt": "BBB-2\n", "c.txt": "CCC-3\n"}
 BOTH = Script(reads=("a.txt", "b.txt"), evidence=("AAA-1", "BBB-2"), batched=True)
 QUESTIONS = (
