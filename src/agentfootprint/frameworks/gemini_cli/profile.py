@@ -25,7 +25,8 @@ def _time(record: Record) -> object:
 
 
 def _sets_the_time(record: Record) -> bool:
-    return nested(record, "$set", "lastUpdated") is not None
+    """Whether it does only that. MongoDB's updates also have a `$set`."""
+    return record == {"$set": {"lastUpdated": nested(record, "$set", "lastUpdated")}}
 
 
 _SHORTER_RETENTION = (
@@ -76,9 +77,14 @@ PROFILE = Profile(
         "superseded-versions": _NO_SETTING,
         "history-resaved": _NO_SETTING,
         "history-resaved:checkpoint": Remedy("", _NO_RESTORE, prevention=_NO_CHECKPOINTS),
+        "forked-copies": Remedy(
+            action="",
+            cost=_SESSIONS_GO,
+            prevention="Continue a session with --resume: --session-file copies all of it.",
+        ),
         "git-snapshots": Remedy(
-            "With Gemini CLI stopped, a project's ~/.gemini/history/PROJECT/.git can go, together "
-            "with its ~/.gemini/tmp/PROJECT/checkpoints.",
+            "With Gemini CLI stopped, ~/.gemini/history/PROJECT/.git can go: at its next start, it "
+            "deletes the checkpoints that refer to these snapshots.",
             _NO_RESTORE,
             prevention=_NO_CHECKPOINTS,
         ),

@@ -1,8 +1,9 @@
 """One message of a Gemini CLI chat, and the turns that a list of them is sent as."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from agentfootprint.frameworks.fields import Record
@@ -73,11 +74,9 @@ def turns_of(messages: Iterable[StoredMessage]) -> list[Message]:
     for stored in messages:
         if stored.said:
             answered = {message.tool_call_id for message in stored.said if message.role == "tool"}
-            _extend(turns, _results_not_in(answered, results))
-            _extend(turns, stored.said)
+            turns += [*_results_not_in(answered, results), *stored.said]
             results = stored.results
-    _extend(turns, _results_not_in(set(), results))
-    return turns
+    return list(_joined(turns + _results_not_in(set(), results)))
 
 
 def as_sent(role: str, parts: list[Record]) -> list[Message]:
@@ -118,13 +117,12 @@ def _results_not_in(answered: set[str | None], results: list[Message]) -> list[M
     return [result for result in once.values() if result.role == "tool" or not answered]
 
 
-def _extend(turns: list[Message], more: list[Message]) -> None:
-    """Add messages. Neighbours with one speaker are sent as one."""
-    for new in more:
-        if turns and turns[-1].role == new.role != "tool":
-            last = turns.pop()
-            turns.append(
-                Message(new.role, last.content + new.content, last.tool_calls + new.tool_calls)
-            )
+def _joined(turns: list[Message]) -> Iterator[Message]:
+    """Neighbours with one speaker are sent as one message."""
+    for role, group in groupby(turns, lambda turn: turn.role):
+        run = list(group)
+        if role == "tool" or len(run) == 1:
+            yield from run
         else:
-            turns.append(new)
+            calls = tuple(call for turn in run for call in turn.tool_calls)
+            yield Message(role, "".join(turn.content for turn in run), calls)
