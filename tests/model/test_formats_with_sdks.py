@@ -233,7 +233,8 @@ def test_messages_that_the_provider_keeps_are_neither_scripted_nor_verified(
     assert (endpoint.calls, field in endpoint.why_incomplete) == (2, True)
     assert not verify(agent.history, recording, tmp_path).verified
     marked = json.loads(recording.read_text().splitlines()[-1])
-    recording.write_text(json.dumps(dict(reversed(marked.items()))), encoding="utf-8-sig")
+    line = json.dumps(dict(reversed(marked.items())))
+    recording.write_text(f"{line}\r{line}", encoding="utf-8-sig")
     with pytest.raises(UsageError, match=field):  # Even after an editor has saved it anew.
         require_calls(recording)
 

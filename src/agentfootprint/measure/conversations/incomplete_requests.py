@@ -28,5 +28,5 @@ def why_incomplete(line: bytes) -> str | None:
 
 def first_incomplete(recording: Path) -> str | None:
     """The reason on the recording's first marked line, if it has one."""
-    with recording.open("rb") as lines:
-        return next(filter(None, map(why_incomplete, lines)), None)
+    with recording.open(encoding="utf-8-sig", errors="replace") as lines:
+        return next(filter(None, (why_incomplete(line.encode()) for line in lines)), None)
