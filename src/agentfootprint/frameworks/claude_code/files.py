@@ -46,7 +46,9 @@ SESSIONS = SessionRules(
     files=(
         Files(
             re.compile(rf"/projects/[^/]+/({_UUID})\.jsonl$"),
+            header_lines=16,  # Bookkeeping comes before the first row.
             mentions=_NAMED_TO_THE_MODEL,
+            metadata={"directory": "cwd", "branch": "gitBranch", "version": "version"},
         ),
         # Its folder holds sub-agents' transcripts, requests for summaries and long outputs.
         Files(re.compile(rf"/projects/[^/]+/({_UUID})")),

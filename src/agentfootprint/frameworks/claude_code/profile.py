@@ -63,8 +63,8 @@ PROFILE = Profile(
         "same-value-twice": Remedy(
             action="",
             cost="A session that was not saved cannot be resumed.",
-            prevention="Claude Code saves a tool's result as the model saw it, and again under "
-            "toolUseResult. Give one-off `claude -p` calls --no-session-persistence.",
+            prevention="Claude Code saves tools' results and descriptions in two places each. "
+            "Give one-off `claude -p` calls --no-session-persistence.",
         ),
         "forked-copies": Remedy(
             action="",

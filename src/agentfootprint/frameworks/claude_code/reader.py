@@ -24,6 +24,8 @@ class ClaudeCodeReader(ObjectReader):
         super().__init__(tool)
         self._transcripts: dict[tuple[str, str], Transcript] = defaultdict(Transcript)
         """By source, and by session with any sub-agent after a slash."""
+        self._last_added_to: dict[str, Transcript] = {}
+        """By source."""
         self._summary_requests: dict[str, dict[str, list[list[Row]]]] = defaultdict(dict)
         """The rows of each, by its session and by the row that it follows."""
         self._rows_of_side_call: dict[str, list[Row]] = {}
@@ -50,6 +52,11 @@ class ClaudeCodeReader(ObjectReader):
         elif "uuid" not in record:
             raise UnknownRecordError(kind)
         elif record["uuid"] not in transcript.rows:  # Some versions write a history again.
+            before = self._last_added_to.get(entry.source)
+            if before and not transcript.rows and record.get("parentUuid") in before.rows:
+                # Older versions go on under a new id in a file that begins with the old session.
+                transcript.rows = dict(before.rows)
+            self._last_added_to[entry.source] = transcript
             _add_row(transcript, record)
 
     def _read_side_call(self, entry: Entry) -> None:
