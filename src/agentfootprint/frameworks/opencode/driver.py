@@ -31,7 +31,12 @@ class OpenCode:
             "provider": {PROVIDER: provider},
             "enabled_providers": [PROVIDER],
         }
-        self._variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+        self._variables = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+            # At each start it installs its plug-in library from npm, and has no switch for that.
+            "npm_config_offline": "true",
+            "npm_config_registry": trial.endpoint,
+        }
 
     def ask(self, question: str, session: str | None, *, fork: bool) -> tuple[str, str]:
         argv = [str(self._binary), "run", "--format", "json"]

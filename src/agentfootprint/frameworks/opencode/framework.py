@@ -13,8 +13,6 @@ FRAMEWORK = Framework(
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "OPENCODE_DISABLE_SHARE": "1",
-        # At each start it installs its plug-in library from npm, and has no switch for that.
-        "npm_config_offline": "true",
     },
     coding_agent=CodingAgent(
         summary_requests=("Here is the conversation so far:",),
