@@ -120,8 +120,8 @@ def bench(
     rerun
         Run every trial again, even if its result is already there.
     timeout
-        How long a trial's set-up, and then each run, may take. A bare number is seconds.
-        By default, 10min, or 2h with --paper.
+        How long a trial's set-up, and then each run, may take; for a coding agent, each turn. A
+        bare number is seconds. By default, 10min, or 2h with --paper.
     jobs
         How many trials run at once. By default, one for each core, or each thread of a cluster.
     scheduler

@@ -18,11 +18,14 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Timer
 from typing import Protocol
 
 Answers = dict[str, str]
 
 ERROR_PREFIX = "ADAPTER_ERROR:"
+TURN_TOO_LONG = 124
+"""The exit code when a turn passes its time limit. The host then ends the agent."""
 # These are for the driver. An agent would take a key's variable for a provider to use.
 _WITHHELD_FROM_AGENT = ("FOOTPRINT_", "OPENAI_", "OPENROUTER_", "LD_LIBRARY_PATH")
 _QUOTED_CHARACTERS = 2000
@@ -70,6 +73,8 @@ class CodingTrial:
     api_key: str
     session_note: Path
     """Holds the agent's id for this conversation between runs. It is no part of the store."""
+    turn_seconds: float
+    """How long one turn may take, its fork or compaction included."""
     variant: str = ""
 
     def agent_variables(self, variables: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -118,12 +123,16 @@ class CodingTrial:
         session = self.session_note.read_text("utf-8") if self.session_note.exists() else None
         answers: Answers = {}
         for turn in self.turns:
+            watchdog = Timer(self.turn_seconds, os._exit, [TURN_TOO_LONG])
+            watchdog.start()
             try:
                 answers[turn.qid], session = _take_turn(program, turn, session)
             except Exception as error:  # noqa: BLE001 - the host reports it and fails the trial
                 traceback.print_exc()
                 answers[turn.qid] = f"{ERROR_PREFIX} {type(error).__name__}: {error}"
                 break
+            finally:
+                watchdog.cancel()
             self.session_note.write_text(session, "utf-8")
         return answers
 
@@ -160,6 +169,7 @@ def main() -> None:
         endpoint=os.environ["FOOTPRINT_BASE_URL"].removesuffix("/v1"),
         api_key=os.environ["OPENAI_API_KEY"],
         session_note=Path(os.environ["FOOTPRINT_SESSION_IDS"], os.environ["FOOTPRINT_SESSION"]),
+        turn_seconds=float(os.environ["FOOTPRINT_TURN_SECONDS"]),
         variant=os.environ.get("FOOTPRINT_VARIANT", ""),
     )
 

@@ -54,6 +54,8 @@ class Adapter:
     """Folders outside the sandbox in which its driver keeps notes."""
     has_own_network: bool = False
     """Whether it runs in a network in which only the endpoint can be reached."""
+    limits_each_turn: bool = False
+    """Whether the time limit is for each question, as where each starts a process."""
 
     @classmethod
     def for_driver(cls, framework: Framework, environment: Environment) -> "Adapter":
@@ -103,6 +105,7 @@ class Adapter:
             place=place,
             writable=(session_ids,),
             has_own_network=has_own_network,
+            limits_each_turn=True,
         )
 
     @classmethod
@@ -131,6 +134,7 @@ class Adapter:
         isolation: Isolation = "process",
         variables: Mapping[str, str] | None = None,
         meter: DiskMeter | None = None,
+        questions: int = 0,
     ) -> None:
         """Run one phase in the trial's sandbox. Raises `TrialFailedError` if the phase fails."""
         settings = {
@@ -140,6 +144,10 @@ class Adapter:
             **_connection_variables(endpoint_url),
             **(variables or {}),
         }
+        phase_seconds = timeout
+        if self.limits_each_turn:  # The guest keeps that limit. This one is in case it cannot.
+            settings["FOOTPRINT_TURN_SECONDS"] = str(timeout)
+            phase_seconds = timeout * (questions + 1)
         placed = moved_to(self.place, folder.sandbox) if self.place else nullcontext(folder.sandbox)
         with _writable_answers_file(folder) as answers, placed as sandbox:
             settings["FOOTPRINT_WORKSPACE"] = str(sandbox.workspace)
@@ -156,7 +164,7 @@ class Adapter:
                     command,
                     settings,
                     folder.log,
-                    timeout,
+                    phase_seconds,
                     isolation=isolation,
                     readable=[*self.readable, folder.task],
                     writable=[answers.parent, *self.writable],
@@ -164,7 +172,7 @@ class Adapter:
                     only_port=urlsplit(endpoint_url).port if self.has_own_network else None,
                 )
             except subprocess.TimeoutExpired:
-                cause = f"Its {phase} phase was stopped after {timeout:g} s."
+                cause = f"Its {phase} phase was stopped after {phase_seconds:g} s."
                 raise TrialFailedError("timeout", f"{cause} --timeout allows longer.") from None
             except OSError as error:
                 cause = f"Its {phase} phase could not start: {error}"
@@ -173,6 +181,9 @@ class Adapter:
                 given = {**self.variables, **(variables or {})}
                 assignments = [f"{name}={value}" for name, value in given.items()]
                 hide_secrets(folder.log, [*self.command, *assignments])
+        if self.limits_each_turn and code == coding_guest.TURN_TOO_LONG:
+            cause = f"One of its turns was stopped after {timeout:g} s. --timeout allows longer."
+            raise TrialFailedError("timeout", cause)
         if code != 0:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             cause = f"Its {phase} phase {ending}{last_line_as_clause(folder.log)}"

@@ -173,7 +173,12 @@ class _RunningTrial:
                     part = replace(task, questions=invocation.questions)
                     part.write_questions(folder.task)
                     started = time.monotonic()
-                    call("run", variables=its_variables, meter=self._meter)
+                    call(
+                        "run",
+                        variables=its_variables,
+                        meter=self._meter,
+                        questions=len(part.questions),
+                    )
                     elapsed = time.monotonic() - started
                     result.seconds = round((result.seconds or 0) + elapsed, 3)
                     self._meter.sample()
