@@ -187,6 +187,10 @@ class _RunningTrial:
                     check_answered(part, self._answers)
                     if self._shares_store:
                         totals.append(self._retained_bytes())
+            except TrialFailedError as error:
+                if endpoint.advice:  # An agent seldom passes on all that the provider said.
+                    raise TrialFailedError(error.kind, f"{error}\n{endpoint.advice}") from None
+                raise
             finally:
                 result.model_calls = endpoint.calls
                 for name, count in endpoint.usage.fields().items():
