@@ -74,8 +74,7 @@ class CodexReader(ObjectReader):
             case "response_item", item:
                 return Addition(self._messages([item], source))
             case "compacted", {"replacement_history": list(items)}:
-                is_encrypted = any(nested(item, "type") in _ENCRYPTED_SUMMARIES for item in items)
-                return Compaction(self._messages(items, source), whole=not is_encrypted)
+                return Compaction(self._messages(items, source), whole=True)
             case "compacted", {"message": str(summary)}:
                 self.warn(source, "A compaction kept its summary, but not what was sent with it.")
                 return Compaction([message("user", summary)], whole=False)
