@@ -44,7 +44,6 @@ _STATE = (
     Layout("session_id kind external_key ordinal initial_state", "state", "session_id", "kind"),
     Layout("id thread_id record", "debug", "thread_id", table="guardian_review_feedback"),
     Layout("thread_id attachment_type identity_key", "state", "thread_id", time="created_at"),
-    Layout("id status last_watermark last_success_at", "state", table="backfill_state"),
 )
 
 # goals, queue, memories and logs.
@@ -53,16 +52,35 @@ _OTHER_DATABASES = (
     Layout("thread_id payload_json queue_order", "state", "thread_id", time="updated_at_ms"),
     Layout("thread_id raw_memory rollout_summary", "state", "thread_id", time="generated_at"),
     Layout("kind job_key ownership_token input_watermark", "state", type="kind"),
-    Layout("singleton max_thread_count", "state", table="consolidation_progress"),
     Layout("ts ts_nanos level target thread_id", "debug", "thread_id", "target", "ts"),
 )
 
+# Columns so plain that only the names of the table and of its database tell whose they are.
+_DATABASE = re.compile(r"/(?:state|thread_history|turn_metadata|goals|queue|memories)_\d+\.sqlite$")
+_PLAIN_TABLES = tuple(
+    Layout(columns, "state", table=table, path=_DATABASE)
+    for table, columns in {
+        "_sqlx_migrations": "version checksum",
+        "backfill_state": "last_watermark",
+        "consolidation_progress": "max_thread_count",
+        "external_agent_config_imports": "import_id",
+        "project_idempotency_keys": "key project_id",
+        "project_roots": "project_id position",
+        "projects": "metadata position created_at_ms",
+        "queued_thread_revisions": "revision thread_id",
+        "remote_control_enrollments": "websocket_url",
+        "rollout_migration_skipped_rollouts": "migration_id",
+        "rollout_migration_state": "migration_id",
+        "thread_goal_continuation_deferrals": "thread_id",
+        "thread_sections": "id name",
+    }.items()
+)
+
 _BY_PATH = (
-    # The tables that belong to no session: projects, migrations and such.
-    Layout("", "state", path=re.compile(r"/\.codex/(?!logs_)[a-z_]+_\d+\.sqlite$")),
-    Layout("", "debug", path=re.compile(r"/\.codex/(?:logs_\d+\.sqlite$|log/)")),
+    Layout("", "state", path=re.compile(r"/agent_message_board_\d+\.sqlite$")),
+    Layout("", "debug", path=re.compile(r"/\.codex/log/")),
     Layout("", "state", path=SHELL_SNAPSHOT_PATH, session_in_path=SHELL_SNAPSHOT_PATH),
     Layout("", "artifacts", path=IMAGE_PATH, session_in_path=IMAGE_PATH),
 )
 
-LAYOUTS = (*_FILES, *_PROJECTIONS, *_STATE, *_OTHER_DATABASES, *_BY_PATH)
+LAYOUTS = (*_FILES, *_PROJECTIONS, *_STATE, *_OTHER_DATABASES, *_PLAIN_TABLES, *_BY_PATH)
