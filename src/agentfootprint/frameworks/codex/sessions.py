@@ -32,7 +32,7 @@ SESSIONS = SessionRules(
             # Not `forked_from_id`, which a fork that holds a copy of its parent's part has too.
             needs="payload.history_base.thread_id",
             part_of=_parent_of_sub_agent,
-            metadata={"cwd": "payload.cwd", "version": "payload.cli_version"},
+            metadata={"directory": "payload.cwd", "version": "payload.cli_version"},
         ),
         Files(SHELL_SNAPSHOT_PATH),
         Files(IMAGE_PATH),
@@ -63,7 +63,12 @@ SESSIONS = SessionRules(
             _STATE,
             columns="rollout_path",
             time="updated_at",
-            metadata={"cwd": "cwd", "title": "title", "model": "model", "archived": "archived"},
+            metadata={
+                "directory": "cwd",
+                "title": "title",
+                "model": "model",
+                "archived": "archived",
+            },
         ),
     ),
     lines=(
