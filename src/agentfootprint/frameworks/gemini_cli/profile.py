@@ -31,14 +31,14 @@ def _sets_the_time(record: Record) -> bool:
 
 _SHORTER_RETENTION = (
     'Keep a copy of ~/.gemini/tmp, then lower general.sessionRetention.maxAge from "30d" in '
-    "settings.json. It applies to a project only when Gemini CLI starts in that project."
+    "settings.json. It is applied to a project when Gemini CLI starts there."
 )
 _SESSIONS_GO = "Gemini CLI deletes sessions older than maxAge, even those that you have restored."
 _RETENTION = Remedy(action="", cost=_SESSIONS_GO, prevention=_SHORTER_RETENTION)
 _NO_SETTING = Remedy(
     action="",
     cost=_SESSIONS_GO,
-    prevention=f"No setting stops these copies in a chat. {_SHORTER_RETENTION}",
+    prevention=f"No setting stops these copies. {_SHORTER_RETENTION}",
 )
 _NO_CHECKPOINTS = "Set general.checkpointing.enabled to false in settings.json."
 _NO_RESTORE = "/restore can no longer undo the agent's edits."
@@ -79,12 +79,13 @@ PROFILE = Profile(
         "history-resaved:checkpoint": Remedy("", _NO_RESTORE, prevention=_NO_CHECKPOINTS),
         "forked-copies": Remedy(
             action="",
-            cost=_SESSIONS_GO,
+            cost="A restored session that is older than general.sessionRetention.maxAge lasts only "
+            "until Gemini CLI next starts.",
             prevention="Continue a session with --resume: --session-file copies all of it.",
         ),
         "git-snapshots": Remedy(
-            "With Gemini CLI stopped, ~/.gemini/history/PROJECT/.git can go: at its next start, it "
-            "deletes the checkpoints that refer to these snapshots.",
+            "Stop Gemini CLI, keep a copy, then delete ~/.gemini/history/PROJECT/.git. The "
+            "checkpoints that refer to it last only until its next start anyway.",
             _NO_RESTORE,
             prevention=_NO_CHECKPOINTS,
         ),
