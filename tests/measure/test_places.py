@@ -84,6 +84,16 @@ def test_an_altered_copy_is_found(alter, count, lines, tmp_path):
     assert "line numbers or a wrapper" in finding.evidence
 
 
+def test_an_altered_copy_is_found_beside_its_original_when_both_recur(tmp_path):
+    files = [[noise(f"{n}/{at}", 60) for at in range(400)] for n in range(6)]
+    numbered = ["\n".join(f"{n}: {line}" for n, line in enumerate(lines)) for lines in files]
+    states = [{"shown": a, "raw": "\n".join(b)} for a, b in zip(numbered, files, strict=True)]
+    write_jsonl(tmp_path / "s", [{"state": state} for state in states + states[:5]])
+    finding = scan_here(tmp_path).findings[0]
+    assert finding.kind == "same-value-twice"
+    assert finding.place in ("s › state.shown", "s › state.raw")
+
+
 def test_a_model_that_quotes_a_few_short_files_stores_no_copies(tmp_path):
     files = [[noise(f"{n}/{at}", 60) for at in range(100)] for n in range(3)]
     numbered = ["\n".join(f"{n}: {line}" for n, line in enumerate(lines)) for lines in files]

@@ -206,12 +206,23 @@ def _repeats_evenly(node: Node) -> bool:
     return max(variety.values()) <= _FEW * max(usual, _MEASURABLE)
 
 
+def _copies_itself(node: Node) -> bool:
+    """Whether much of what repeats in a subtree is one of its fields, held again in another."""
+    nodes = set(node.subtree())
+    copied = (pair for each in nodes for pair in each.sharing.originals.items())
+    within = sum(size for original, size in copied if original in nodes)
+    repeated = sum(each.compared_bytes * each.sharing.repeated_share for each in nodes)
+    return within >= _MOSTLY * repeated > 0
+
+
 def _is_one_repeated_thing(node: Node) -> bool:
     """Whether a subtree repeats as a unit, so that no part of it would name the place better."""
     if not node.children or not _repeats_evenly(node):
         return False
     if Repetition(node, is_subtree=True).media_share >= _DOMINANT:
         return False  # Whatever holds the media is beside the point.
+    if _copies_itself(node):
+        return False
     members = node.members
     if members and node.parent and members.occurrences >= _FEWEST_MEMBERS * node.occurrences:
         # If members have more copies than there are collections, it is the members that repeat.
