@@ -94,6 +94,16 @@ def test_an_altered_copy_is_found_beside_its_original_when_both_recur(tmp_path):
     assert finding.place in ("s › state.shown", "s › state.raw")
 
 
+@pytest.mark.parametrize("longer", ["talk", "events"])
+def test_the_conversation_has_the_original_and_the_log_the_copy(longer, tmp_path):
+    texts = [noise(n, 3000) for n in range(20)]
+    for name, label in (("talk", {"role": "tool"}), ("events", {"level": "info"})):
+        own = [noise("more", 9000)] if name == longer else []
+        write_jsonl(tmp_path / name, [{**label, "text": text} for text in texts + own])
+    first = scan_here(tmp_path).findings[0]
+    assert (first.kind, first.place) == ("same-value-twice", "events › text")
+
+
 def test_a_model_that_quotes_a_few_short_files_stores_no_copies(tmp_path):
     files = [[noise(f"{n}/{at}", 60) for at in range(100)] for n in range(3)]
     numbered = ["\n".join(f"{n}: {line}" for n, line in enumerate(lines)) for lines in files]

@@ -1,8 +1,8 @@
 """Which values at each node are copies, and of what.
 
 Where several nodes hold the same bytes, one of them has the original: the one with the fewest
-copies, or else the one that is no search index and holds the most else. All other copies count as
-repeated.
+copies, or else the one that is no search index, is part of a conversation and holds the most else.
+All other copies count as repeated.
 """
 
 import math
@@ -55,7 +55,8 @@ def find_sharing(nodes: list[Node], tally: Tally) -> None:
     shared = np.maximum(_shared_shares(chunks, nodes), _shared_shares(passages, nodes))
     sizes = np.array([node.value_bytes for node in nodes])
     is_index = np.array([node.group.table.endswith(COPY_OF_TEXT) for node in nodes])
-    rank = np.lexsort((sizes, shared.round(1), is_index)).argsort()
+    is_beside_the_talk = np.array([node.group.channel != "conversation" for node in nodes])
+    rank = np.lexsort((sizes, shared.round(1), is_beside_the_talk, is_index)).argsort()
     _note_chunks(nodes, chunks, _original_rows(chunks, rank), tally.chunks.threshold)
     _note_passages(nodes, passages, passages.node[_original_rows(passages, rank)])
     _note_most_records(nodes, chunks, tally)
