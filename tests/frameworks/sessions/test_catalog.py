@@ -119,7 +119,7 @@ def test_a_session_is_its_files_rows_and_lines(tmp_path, find):
     ]
     write(home / "talks/b.jsonl", {})
     write(home / "settings.json", {"talk": "a"})
-    index = write(home / "index.jsonl", {"talk": "a"}, {"talk": "b"}, ["no talk"], {"talk": "a"})
+    index = write(home / "index.jsonl", {"talk": "a"}, {"talk": "b"}, {"of": "no"}, {"talk": "a"})
     write(home / "talks/log.json", [{"talk": "a"}, {"talk": "b"}])
     write(elsewhere / "index.jsonl", {"talk": "another tool's"})
     with closing(make_database(elsewhere / "acme_1.db")) as db:
@@ -200,6 +200,14 @@ def test_a_header_that_only_describes_leaves_the_needs_known(tmp_path, find):
     catalog = find(tmp_path, rules=SessionRules(files=(rule,)))
     assert [(session.needs, session.unreadable) for session in catalog.sessions] == [({"b"}, None)]
     assert len(catalog.warnings) == 1
+
+
+def test_an_index_with_a_damaged_line_is_read_and_named(tmp_path, find):
+    (tmp_path / "talks").mkdir()
+    (tmp_path / "index.jsonl").write_text('{"talk": "a"}\n\n{"talk": "b\n{"talk": "c"}')
+    catalog = find(tmp_path)
+    assert {session.id for session in catalog.sessions} == {"a", "c"}
+    assert "index.jsonl: it has 1 line with no JSON object" in catalog.warnings[0]
 
 
 def test_bad_arguments_are_refused(tmp_path):

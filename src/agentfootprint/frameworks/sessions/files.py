@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase
 from itertools import islice
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from agentfootprint.core.units import plural
 from agentfootprint.core.zstd import zstd
 from agentfootprint.frameworks.fields import Record
 from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
@@ -136,10 +138,18 @@ def store_folder(rules: SessionRules, path: Path, glob: str) -> Path | None:
 
 
 def collect_lines(collector: Collector, path: Path, rule: Lines) -> None:
-    """Add an index file's lines to their sessions. A line that names none belongs to none."""
+    """Add an index file's lines to their sessions. A line that names none belongs to none.
+
+    If some are not JSON objects, it raises once it has added the others.
+    """
+    damaged = 0
     parts: dict[str, LinesPart] = {}
     for line in _index_lines(path):
-        record = _object_or_empty(line)
+        try:
+            record = _decode_object(line.removeprefix(BOM_UTF8))
+        except UNREADABLE:
+            damaged += bool(line.strip())
+            continue
         if session_id := as_id(pick(rule.session, record)):
             session = collector.session(session_id, str(path.parent))
             if session_id not in parts:
@@ -148,6 +158,8 @@ def collect_lines(collector: Collector, path: Path, rule: Lines) -> None:
             parts[session_id].count += 1
             parts[session_id].bytes += len(line)
             collector.learn(session, rule, record)
+    if damaged:
+        raise ValueError(f"it has {plural(damaged, 'line')} with no JSON object")
 
 
 def _index_lines(path: Path) -> Iterator[bytes]:
