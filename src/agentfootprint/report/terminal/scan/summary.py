@@ -75,12 +75,18 @@ def _other_findings(footprint: Footprint, cause: Finding | None) -> Iterator[Par
     lines = [_labelled("Risk", f"{title(risk)}.", "bold red") for risk in risks.values()]
     others = [each for each in footprint.findings if each is not cause and each.kind not in RISKS]
     if cause and others:
-        named = [f"{title(f)} ({format_bytes(f.bytes)})." for f in others[:_OTHER_CAUSES_NAMED]]
+        named = [_in_brief(other, cause) for other in others[:_OTHER_CAUSES_NAMED]]
         if unnamed := others[_OTHER_CAUSES_NAMED:]:
             named.append(f"And {plural(len(unnamed), 'smaller cause')}.")
         lines.insert(0, _labelled("Also", " ".join(named), "bold yellow"))
     for place, line in enumerate(lines):
         yield Paragraph(line, _OTHER_CAUSES, 1, indent=0, starts_group=place == 0)
+
+
+def _in_brief(finding: Finding, cause: Finding) -> str:
+    """A further cause. Its tool is named if it is another, since the two may have one title."""
+    whose = f"{finding.tool}, " if finding.tool and finding.tool != cause.tool else ""
+    return f"{title(finding)} ({whose}{format_bytes(finding.bytes)})."
 
 
 def _largest_parts(footprint: Footprint) -> Iterator[Paragraph]:
