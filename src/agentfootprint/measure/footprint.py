@@ -178,6 +178,8 @@ class Growth(Struct, frozen=True):
     """Its bytes at "2x" and "10x" the records."""
     bytes_per_day: int | None
     """The whole store's rate over its last 30 days, where it spans at least two."""
+    rejected_alpha: float | None = None
+    """A fit that the records did not bear out. `alpha` is then 1, and is not itself a fit."""
 
 
 class Database(Struct):

@@ -68,8 +68,9 @@ def measure_growth(
     for group, session, series in sorted(conversations, key=lambda found: -found[2].bytes):
         if (alpha := series_exponent(series)) is not None:
             stands = group in trusted or abs(alpha - _STEADY) <= _NEARLY
+            rejected = None
             if not (stands or _is_borne_out(series, alpha)):
-                alpha = _STEADY
+                alpha, rejected = _STEADY, alpha
             return Growth(
                 alpha=alpha,
                 session=session_names(each for _, each, _ in tally.series)[session],
@@ -78,6 +79,7 @@ def measure_growth(
                 bytes=series.bytes,
                 forecast={f"{times}x": round(series.bytes * times**alpha) for times in (2, 10)},
                 bytes_per_day=_daily_rate(tally, total),
+                rejected_alpha=rejected,
             )
     return None
 

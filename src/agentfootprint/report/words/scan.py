@@ -155,6 +155,8 @@ def _growth(footprint: Footprint) -> str:
     doubled = f"{format_bytes(growth.forecast['2x'])} at twice its {growth.records:,} records"
     daily = f"; {format_bytes(growth.bytes_per_day)} a day" if growth.bytes_per_day else ""
     exponent = f"α {growth.alpha:.2f} (1 is steady, 2 is quadratic)"
+    if growth.rejected_alpha is not None:
+        exponent = f"no trend, so α is taken as 1 (uneven records fit {growth.rejected_alpha:.2f})"
     return f"{exponent}: the largest session would reach {doubled}{daily}"
 
 
