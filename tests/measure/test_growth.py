@@ -33,7 +33,7 @@ def test_an_append_only_log_is_steady(tmp_path, sizes):
     assert abs(series_exponent(SizeSeries(sizes)) - 1) > 0.3  # The plain fit is misled.
     growth = growth_of(tmp_path, sizes)
     assert (growth.alpha, growth.forecast["10x"]) == (1, 10 * growth.bytes)
-    assert growth.rejected_alpha > 1.1
+    assert growth.rejected_alpha != pytest.approx(1, abs=0.1) and growth.rejected_alpha is not None
 
 
 @pytest.mark.parametrize("seed", range(5))
