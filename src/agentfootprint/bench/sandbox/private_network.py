@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,8 +29,6 @@ def private_network(confinement: Confinement, port: int, *, by_tool: bool) -> It
     Args:
         by_tool: Whether bubblewrap or a container engine makes the network, or the command must.
     """
-    if sys.platform != "linux":
-        raise FootprintError("It needs Linux.")
     with TemporaryDirectory(prefix="agentfootprint-") as name:
         handover = Path(name).resolve() / "handover"
         entry = (sys.executable, "-I", "-S", str(_ENTRY), "made" if by_tool else "make")
@@ -44,7 +42,12 @@ def private_network(confinement: Confinement, port: int, *, by_tool: bool) -> It
             )
 
 
-if sys.platform == "linux":
+if sys.platform != "linux":
+
+    def _relaying(handover: Path, port: int) -> AbstractContextManager[None]:
+        raise FootprintError("It needs Linux.")
+
+else:
 
     @contextmanager
     def _relaying(handover: Path, port: int) -> Iterator[None]:
