@@ -1,10 +1,11 @@
 """What belongs to a session, across files and databases, and which other sessions it needs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentfootprint.frameworks.fields import Field
+from agentfootprint.sources.sql import Row, Sql
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,9 @@ class Rows(Facts):
     columns: str = ""
     """Further columns that the table must have, separated by spaces. They tell it from another
     tool's table, and a field that is a function can read them."""
+    postgres_facts: str | None = None
+    """A query that lets a server sum up what the rows tell, so that it need not send each one.
+    It selects the `session` columns and then `columns`, and the fields are picked from its rows."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,46 @@ class Lines(Facts):
     file: str
     """A glob for the file's path from the folder that holds the rules' `folders`."""
     session: Field
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some of one session's rows in a table: those whose `columns` hold one of `keys`."""
+
+    table: str
+    columns: tuple[str, ...]
+    keys: tuple[Row, ...]
+    """Sorted, and all text. Several rows may share one."""
+    count: int
+    bytes: int
+
+
+class CannotTrimError(Exception):
+    """Nothing of a session is trimmed, since what stays might need it. The message says why."""
+
+
+Trim = Callable[[Sql, Row, int], list[Subset]]
+"""Given a session's key and how many checkpoints to keep, gives the rows that can go, if any.
+
+It only reads, and must do so within one transaction. It may raise CannotTrimError.
+"""
+
+Flaw = Callable[[Sql, Row], str | None]
+"""Given a session's key, says what a checkpoint of it is read from and is missing, if anything."""
+
+
+@dataclass(frozen=True)
+class Removed:
+    """The latest removal from a session."""
+
+    key: Row
+    last: float | None
+    """The session's last activity before it."""
+    whole: bool
+
+
+Reappeared = Callable[[Sql, Sequence[Removed]], list[Removed]]
+"""Picks the removals since which a run has written something that needs what went."""
 
 
 @dataclass(frozen=True)
@@ -95,3 +139,9 @@ class SessionRules:
     local_ids: bool = False
     """Whether the application chooses the ids, so that two databases or folders may each have a
     session "1". Otherwise, parts with one id are one session wherever they lie."""
+    trim: Trim | None = None
+    """For a tool that keeps a session's earlier states beside its present one."""
+    flaw: Flaw | None = None
+    """Checks what a trim has left."""
+    reappeared: Reappeared | None = None
+    """For a tool whose runs write on after their session was removed, and notice nothing."""

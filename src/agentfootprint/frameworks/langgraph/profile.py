@@ -4,6 +4,7 @@ import re
 
 from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.langgraph.remedies import REMEDIES, mark
+from agentfootprint.frameworks.langgraph.sessions import SESSIONS
 from agentfootprint.frameworks.langgraph.times import BLOB_TIME, PIECE_TIME, UUID6, checkpoint_time
 from agentfootprint.frameworks.profile import Layout, Location, Profile
 from agentfootprint.sources.compact.contents import stored_content
@@ -56,6 +57,7 @@ PROFILE = Profile(
         Layout("", "state", begins=_DEV_RUNS),
         Layout("", "state", begins=_DUMP),
     ),
+    sessions=SESSIONS,
     mark=mark,
     remedies=REMEDIES,
     locations=(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentfootprint.frameworks.session_rules import Lines, Rows
+from agentfootprint.frameworks.session_rules import Lines, Rows, Subset
 
 
 class FilePart(Struct, frozen=True):
@@ -25,6 +25,8 @@ class RowsPart(Struct):
     count: int = 0
     bytes: int = 0
     """The size of their cells, without indexes and page overhead."""
+    only: Subset | None = None
+    """Narrows the part to some of those rows, which `count` and `bytes` then describe."""
 
 
 class LinesPart(Struct):

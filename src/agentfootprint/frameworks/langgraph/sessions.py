@@ -1,0 +1,66 @@
+"""A thread in the tables of LangGraph's own savers, which Python and JavaScript share."""
+
+import msgspec
+
+from agentfootprint.frameworks.fields import Record
+from agentfootprint.frameworks.langgraph.times import checkpoint_time
+from agentfootprint.frameworks.session_rules import Rows, SessionRules
+
+# What LangGraph notes of each step, as against what the application says of the thread.
+_BOOKKEEPING = (
+    "source",
+    "step",
+    "parents",
+    "writes",
+    "counters_since_delta_snapshot",
+    "delta_writes_versioned",
+)
+
+# Oldest first, since the last value of a name is the one that is kept.
+_DISTINCT_METADATA = f"""
+    SELECT thread_id, NULL AS checkpoint_ns, max(checkpoint_id COLLATE "C") AS checkpoint_id,
+           NULL AS parent_checkpoint_id,
+           CASE jsonb_typeof(metadata) WHEN 'object'
+                THEN metadata - '{{{",".join(_BOOKKEEPING)}}}'::text[] END AS metadata
+    FROM checkpoints GROUP BY 1, 5 ORDER BY 3"""
+
+
+def own_metadata(row: Record) -> Record:
+    """A checkpoint's metadata, less LangGraph's bookkeeping. No serialiser encrypts it."""
+    metadata = row.get("metadata")
+    if isinstance(metadata, str | bytes):
+        try:
+            metadata = msgspec.json.decode(metadata)
+        except (ValueError, RecursionError):
+            return {}
+    if not isinstance(metadata, dict):
+        return {}
+    return {name: value for name, value in metadata.items() if name not in _BOOKKEEPING}
+
+
+_WRITE = "checkpoint_ns checkpoint_id task_id idx channel"
+
+SESSIONS = SessionRules(
+    rows=(
+        Rows("writes", "thread_id", columns=_WRITE),
+        Rows("checkpoint_writes", "thread_id", columns=_WRITE),
+        Rows("checkpoint_blobs", "thread_id", columns="checkpoint_ns channel blob"),
+        Rows(
+            "checkpoints",
+            "thread_id",
+            columns="checkpoint_ns checkpoint_id parent_checkpoint_id metadata",
+            time=checkpoint_time,
+            metadata={"*": own_metadata},
+            postgres_facts=_DISTINCT_METADATA,
+        ),
+        # ShallowPostgresSaver keeps one checkpoint for each namespace, with no column for its id.
+        Rows(
+            "checkpoints",
+            "thread_id",
+            columns="checkpoint_ns checkpoint metadata",
+            time="checkpoint.ts",
+            metadata={"*": own_metadata},
+        ),
+    ),
+    local_ids=True,
+)
