@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from agentfootprint.archive.adding.capture import Capturer, UnreadableError
+from agentfootprint.archive.adding.commit import commit
 from agentfootprint.archive.adding.file_groups import FileGroup
 from agentfootprint.archive.adding.removal import choose_removable, read_back, remove_sources
 from agentfootprint.archive.adding.survey import Survey
@@ -81,7 +82,7 @@ def add(
             files_omitted=found.files_omitted or groups_stored_whole < len(found.groups),
         )
         _log.info("Stored %s of new packs. Writing the snapshot.", format_bytes(added.stored_bytes))
-        added.snapshot = _commit(repository, snapshot, lease)
+        added.snapshot = commit(repository, snapshot, lease)
         if removable:
             _log.info("Reading the snapshot back, before anything is removed.")
             committed = repository.load(added.snapshot).entries
@@ -91,21 +92,6 @@ def add(
     # Healing needs the exclusive lease, so it must wait until ours is given up.
     _heal_older_snapshots(repository, added)
     return added
-
-
-def _commit(repository: Repository, snapshot: Snapshot, lease: Lease) -> str:
-    """Write the snapshot, and return its id.
-
-    If the lease has lapsed, a prune may have deleted chunks that the snapshot refers to. It can
-    lapse during the write itself, so it is confirmed both before and after.
-    """
-    lease.confirm()
-    snapshot_id = repository.commit(snapshot)
-    try:
-        lease.confirm()
-    except FootprintError as error:
-        raise FootprintError(f"{error} Verify snapshot {snapshot_id} first.") from None
-    return snapshot_id
 
 
 def _heal_older_snapshots(repository: Repository, added: Added) -> None:

@@ -159,3 +159,13 @@ class Archive:
     def snapshot(self, snapshot: str = "latest") -> Tree:
         """A snapshot in a form that `scan` and `read_history` take in place of a path."""
         return SnapshotTree(self._open(), self._open().resolve(snapshot))
+
+
+def repository_of(archive: Archive, *, create: bool = False) -> Repository:
+    """An archive's open repository, for the layers of this package that lie above it."""
+    return archive._open(create=create)
+
+
+def exists(archive: Archive) -> bool:
+    """Whether it has been created. A place that holds something else is an error."""
+    return is_repository(archive._backend)

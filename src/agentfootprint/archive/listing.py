@@ -49,6 +49,7 @@ def _describe_snapshot(snapshot_id: str, snapshot: Snapshot) -> SnapshotInfo:
         only_copy=snapshot.sources_removed,
         logical_copies=[entry.name for entry in snapshot.entries if entry.capture == "logical"],
         partial=snapshot.is_partial,
+        made_by=snapshot.made_by or "add",
     )
 
 

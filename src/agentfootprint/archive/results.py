@@ -54,6 +54,8 @@ class SnapshotInfo(Struct):
     logical_copies: list[str]
     partial: bool = False
     """Whether it lacks files of its sources, or holds one that changed while it was read."""
+    made_by: str = "add"
+    """The command that made it. `prune` makes one of the sessions that it removes."""
 
 
 class Listing(Result):

@@ -42,16 +42,20 @@ class SnapshotTree:
             yield File(self, entry.name, address, entry.size, entry.size, entry.mtime_ns / 1e9)
 
     def open(self, file: File) -> BinaryIO:
-        entry = self._entries[file.address]
-
-        @lru_cache(_SEGMENTS_HELD)
-        def segment(number: int) -> bytes:
-            try:
-                return read_segment(self._packs, entry, number)
-            except DamageError as error:
-                raise OSError(0, str(error)) from None
-
-        return open_pieces(entry.size, SEGMENT_BYTES, segment)
+        return open_entry(self._packs, self._entries[file.address])
 
     def local_path(self, file: File) -> None:
         return None
+
+
+def open_entry(packs: Packs, entry: SnapshotEntry) -> BinaryIO:
+    """A file of a snapshot as a seekable stream. Damage shows as an OSError."""
+
+    @lru_cache(_SEGMENTS_HELD)
+    def segment(number: int) -> bytes:
+        try:
+            return read_segment(packs, entry, number)
+        except DamageError as error:
+            raise OSError(0, str(error)) from None
+
+    return open_pieces(entry.size, SEGMENT_BYTES, segment)

@@ -58,7 +58,15 @@ class SnapshotEntry(Struct, omit_defaults=True, gc=False):
         return as_text(self.path)
 
 
-class Snapshot(Struct):
+class SnapshotHead(Struct):
+    """What tells one snapshot from another. Decoding it passes over the entries."""
+
+    time_ns: int
+    sources: list[bytes]
+    made_by: str = ""
+
+
+class Snapshot(Struct, omit_defaults=True):
     """The listing of one `add`. Each folder comes before its contents."""
 
     time_ns: int
@@ -69,6 +77,8 @@ class Snapshot(Struct):
     entries: list[SnapshotEntry]
     files_omitted: bool = False
     """Whether files under the sources were unreadable, or were passed over for their age."""
+    made_by: str = ""
+    """The command that made it from streams, such as `prune`. Empty for `add`."""
 
     @property
     def is_partial(self) -> bool:

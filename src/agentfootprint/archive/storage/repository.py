@@ -3,13 +3,15 @@
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from blake3 import blake3
 
 from agentfootprint.archive.format.compression import compress, decompress
 from agentfootprint.archive.format.sealing import Seal, WrappedKey
-from agentfootprint.archive.format.snapshot import Snapshot
+from agentfootprint.archive.format.snapshot import Snapshot, SnapshotHead
 from agentfootprint.archive.storage.backends import TEMPORARY, Backend, is_own, list_own
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.core.masking import mask_secrets
@@ -22,6 +24,8 @@ _CLUTTER = {"lost+found", ".DS_Store", "Thumbs.db", "desktop.ini"}
 _SHORTEST_PREFIX = 4  # Or `forget REPO 7`, meant as a count, could drop an only copy.
 _LARGEST_LISTING = 1 << 32
 _LISTING_LEVEL = 12
+
+_Shape = TypeVar("_Shape", Snapshot, SnapshotHead)
 
 
 class PasswordError(FootprintError):
@@ -89,11 +93,18 @@ class Repository:
 
     def load(self, snapshot_id: str) -> Snapshot:
         """Read and check a snapshot."""
+        return self._decode(snapshot_id, Snapshot)
+
+    def head(self, snapshot_id: str) -> SnapshotHead:
+        """Read and check a snapshot, without building its entries."""
+        return self._decode(snapshot_id, SnapshotHead)
+
+    def _decode(self, snapshot_id: str, shape: type[_Shape]) -> _Shape:
         name = f"snapshots/{snapshot_id}"
         data = self.seal.open(name, self.read(name))
         size = min(int.from_bytes(data[:8], "little"), _LARGEST_LISTING)
         try:
-            return msgspec.msgpack.decode(decompress(data[8:], size, name), type=Snapshot)
+            return msgspec.msgpack.decode(decompress(data[8:], size, name), type=shape)
         except msgspec.DecodeError:
             raise DamageError(f"{name} is damaged") from None
 
@@ -110,7 +121,7 @@ class Repository:
         ids = self.snapshot_ids()
         if wanted == "latest" and ids:
             try:
-                return max(ids, key=lambda found: self.load(found).time_ns)
+                return max(ids, key=lambda found: self.head(found).time_ns)
             except DamageError as error:
                 raise DamageError(f"{error}, so the latest is not known. Name an id.") from None
         if is_address(wanted):
@@ -146,6 +157,16 @@ def is_repository(backend: Backend) -> bool:
             f"{backend.location} is neither an archive nor empty. "
             "The repository is the first argument."
         )
+    return False
+
+
+def is_archive_folder(folder: Path) -> bool:
+    """Whether a folder, which may be any tool's, is a repository. Only its config is read."""
+    config = folder / "config"
+    with suppress(OSError):
+        if config.is_file():
+            with config.open("rb") as file:
+                return _FORMAT.encode() in file.read(64)
     return False
 
 
