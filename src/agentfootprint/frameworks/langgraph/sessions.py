@@ -1,20 +1,18 @@
 """A thread in the tables of LangGraph's own savers, which Python and JavaScript share."""
 
-import msgspec
-
 from agentfootprint.frameworks.fields import Record
+from agentfootprint.frameworks.langgraph.outline import (
+    COUNTERS,
+    JAVASCRIPT_DELTA_MARK,
+    metadata_fields,
+)
+from agentfootprint.frameworks.langgraph.reappearing import reappeared
 from agentfootprint.frameworks.langgraph.times import checkpoint_time
+from agentfootprint.frameworks.langgraph.trimming import flaw, trim
 from agentfootprint.frameworks.session_rules import Rows, SessionRules
 
 # What LangGraph notes of each step, as against what the application says of the thread.
-_BOOKKEEPING = (
-    "source",
-    "step",
-    "parents",
-    "writes",
-    "counters_since_delta_snapshot",
-    "delta_writes_versioned",
-)
+_BOOKKEEPING = ("source", "step", "parents", "writes", COUNTERS, JAVASCRIPT_DELTA_MARK)
 
 # Oldest first, since the last value of a name is the one that is kept.
 _DISTINCT_METADATA = f"""
@@ -27,14 +25,7 @@ _DISTINCT_METADATA = f"""
 
 def own_metadata(row: Record) -> Record:
     """A checkpoint's metadata, less LangGraph's bookkeeping. No serialiser encrypts it."""
-    metadata = row.get("metadata")
-    if isinstance(metadata, str | bytes):
-        try:
-            metadata = msgspec.json.decode(metadata)
-        except (ValueError, RecursionError):
-            return {}
-    if not isinstance(metadata, dict):
-        return {}
+    metadata = metadata_fields(row.get("metadata")) or {}
     return {name: value for name, value in metadata.items() if name not in _BOOKKEEPING}
 
 
@@ -63,4 +54,7 @@ SESSIONS = SessionRules(
         ),
     ),
     local_ids=True,
+    trim=trim,
+    flaw=flaw,
+    reappeared=reappeared,
 )
