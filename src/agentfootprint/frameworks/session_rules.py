@@ -67,9 +67,24 @@ class Rows(Facts):
     columns: str = ""
     """Further columns that the table must have, separated by spaces. They tell it from another
     tool's table, and a field that is a function can read them."""
+    holder: str | None = None
+    """The kind of holder that removes them, where deleting the rows is not enough."""
     postgres_facts: str | None = None
     """A query that lets a server sum up what the rows tell, so that it need not send each one.
     It selects the `session` columns and then `columns`, and the fields are picked from its rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedRows(Rows):
+    """A table whose rows several sessions may use. A row goes with the last that does."""
+
+    key: str
+    """The column by which a row is referred to."""
+    uses: str
+    """A query for each pair of a session and a row that it uses, once, as the columns `session`
+    and `used`. In it, `{chosen}` stands for a condition on the column named by `session`."""
+    referrers: tuple[tuple[str, str], ...] = ()
+    """Each table and column that can hold a `key`."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +150,11 @@ class SessionRules:
     rows: tuple[Rows, ...] = ()
     """Each table before those that it refers to, which is the order in which rows can be deleted.
     Of several rules for one table, the first that fits applies."""
+    shared: tuple[SharedRows, ...] = ()
+    """In the order in which they can be deleted, after `rows`."""
+    required: tuple[str, ...] = ()
+    """The tables that each of its databases has. If any are given, a database that has only some,
+    or whose other tables refer to the described ones, is named in a warning and not listed."""
     lines: tuple[Lines, ...] = ()
     local_ids: bool = False
     """Whether the application chooses the ids, so that two databases or folders may each have a

@@ -1,11 +1,13 @@
 """Agno's session database."""
 
 from agentfootprint.frameworks.agno.reader import AgnoReader
+from agentfootprint.frameworks.agno.sessions import SESSIONS
 from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
 PROFILE = Profile(
     "agno",
     reader=AgnoReader,
+    sessions=SESSIONS,
     layouts=(
         Layout(
             "session_id session_type session_data agent_data",

@@ -2,6 +2,7 @@
 
 from agentfootprint.frameworks.fields import json_member
 from agentfootprint.frameworks.google_adk.reader import AdkReader
+from agentfootprint.frameworks.google_adk.sessions import SESSIONS
 from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
 
 _EVENT = "app_name user_id session_id invocation_id timestamp"
@@ -9,6 +10,7 @@ _EVENT = "app_name user_id session_id invocation_id timestamp"
 PROFILE = Profile(
     "google-adk",
     reader=AdkReader,
+    sessions=SESSIONS,
     layouts=(
         Layout(
             f"{_EVENT} event_data",

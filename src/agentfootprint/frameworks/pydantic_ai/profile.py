@@ -3,10 +3,12 @@
 from agentfootprint.frameworks.fields import json_member, one_of
 from agentfootprint.frameworks.profile import Layout, Profile
 from agentfootprint.frameworks.pydantic_ai.reader import PydanticAIReader
+from agentfootprint.frameworks.pydantic_ai.sessions import SESSIONS
 
 PROFILE = Profile(
     "pydantic-ai",
     reader=PydanticAIReader,
+    sessions=SESSIONS,
     layouts=(
         Layout(
             "sha256 message",

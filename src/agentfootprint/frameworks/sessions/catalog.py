@@ -14,6 +14,8 @@ from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions import files, rows
 from agentfootprint.frameworks.sessions.collector import Collector
 from agentfootprint.frameworks.sessions.parts import Catalog
+from agentfootprint.frameworks.sessions.shared import collect_shared
+from agentfootprint.frameworks.sessions.understood import schema_doubt
 from agentfootprint.sources.files.special_names import is_credential_file
 from agentfootprint.sources.files.tree import Folder, StrPath
 from agentfootprint.sources.servers.kinds import server_at
@@ -112,8 +114,12 @@ class _Search:
 
     def _read_database(self, sql: Sql, database: Path | str) -> None:
         for collector in self._collectors:
+            if doubt := schema_doubt(collector.tool, collector.rules, sql):
+                self.warn(database, doubt)
+                continue
             for table in rows.collect_rows(collector, sql, database):
                 self.warn(database, f"table {table} lacks a column that {collector.tool} has")
+            collect_shared(collector, sql, database)
 
 
 def _is_sqlite(path: Path) -> bool:

@@ -14,6 +14,8 @@ HOLDERS = {
     "lines": "lines:LinesHolder",
     "sqlite": "sqlite:SqliteHolder",
     "postgres": "postgres:PostgresHolder",
+    "shared": "sharing.linked:LinkedRowsHolder",
+    "compact": "sharing.compact:CompactHolder",
 }
 """Each is imported on first use, since some need an extra."""
 
@@ -24,8 +26,8 @@ def place_of(part: Part, store: Store) -> Place:
     if isinstance(part, LinesPart):
         return Place("lines", store.name_of(part.path))
     if isinstance(part.database, Path):
-        return Place("sqlite", store.name_of(part.database))
-    return Place("postgres", part.database.rpartition("#")[2])
+        return Place(part.rule.holder or "sqlite", store.name_of(part.database))
+    return Place(part.rule.holder or "postgres", part.database.rpartition("#")[2])
 
 
 class Holders(dict[Place, Holder]):
