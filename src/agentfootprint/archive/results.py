@@ -50,7 +50,7 @@ class SnapshotInfo(Struct):
     files: int
     bytes: int
     only_copy: bool
-    """Whether `add` set out to remove its sources."""
+    """Whether the command that made it set out to remove its sources."""
     logical_copies: list[str]
     partial: bool = False
     """Whether it lacks files of its sources, or holds one that changed while it was read."""

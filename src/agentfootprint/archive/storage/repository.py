@@ -1,5 +1,6 @@
 """A repository: its configuration, its key and its snapshots."""
 
+import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,10 +13,16 @@ from blake3 import blake3
 from agentfootprint.archive.format.compression import compress, decompress
 from agentfootprint.archive.format.sealing import Seal, WrappedKey
 from agentfootprint.archive.format.snapshot import Snapshot, SnapshotHead
-from agentfootprint.archive.storage.backends import TEMPORARY, Backend, is_own, list_own
+from agentfootprint.archive.storage.backends import (
+    TEMPORARY,
+    Backend,
+    is_own,
+    list_own,
+    open_backend,
+)
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.core.masking import mask_secrets
-from agentfootprint.core.operands import is_address
+from agentfootprint.core.operands import Kind, StrPath, is_address, parse_operand
 
 VERSION = 1
 _FORMAT = "agentfootprint-archive"
@@ -160,13 +167,15 @@ def is_repository(backend: Backend) -> bool:
     return False
 
 
-def is_archive_folder(folder: Path) -> bool:
-    """Whether a folder, which may be any tool's, is a repository. Only its config is read."""
-    config = folder / "config"
-    with suppress(OSError):
-        if config.is_file():
-            with config.open("rb") as file:
-                return _FORMAT.encode() in file.read(64)
+def is_archive(store: StrPath) -> bool:
+    """Whether a store of any kind is a repository. Only its config is read, with no password."""
+    kind = parse_operand(store).kind
+    is_candidate = kind is Kind.BUCKET or (
+        kind is Kind.PATH and os.path.isfile(Path(store, "config").expanduser())  # noqa: PTH113
+    )
+    # Whoever goes on to read it as another kind of store reports what is wrong with it.
+    with suppress(OSError, FootprintError):
+        return is_candidate and _FORMAT.encode() in open_backend(os.fspath(store)).get("config", 64)
     return False
 
 

@@ -1,12 +1,9 @@
 """An archive as a store: the sessions that prunes have put there."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from agentfootprint.archive.api import Archive, repository_of
-from agentfootprint.archive.storage.repository import is_archive_folder
-from agentfootprint.core.operands import Kind, StrPath, parse_operand
+from agentfootprint.archive.storage.repository import is_archive as is_archive
 from agentfootprint.shrink.keeping.kept import Kept, find_kept
 from agentfootprint.shrink.keeping.manifest import KeptSession
 
@@ -29,14 +26,6 @@ class ArchivedSession(Struct, kw_only=True):
     removed: float
     """When that snapshot was made, in seconds since 1970."""
     trim: bool
-
-
-def is_archive(store: StrPath) -> bool:
-    """Whether to look for sessions in a store as in an archive. A bucket has them no other way."""
-    kind = parse_operand(store).kind
-    if kind is Kind.PATH:
-        return is_archive_folder(Path(store).expanduser())
-    return kind is Kind.BUCKET
 
 
 def archived_sessions(archive: Archive, warnings: list[str] | None = None) -> list[ArchivedSession]:

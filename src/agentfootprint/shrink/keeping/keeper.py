@@ -103,6 +103,8 @@ class Keeper:
         try:
             return self._read_back(snapshot_id, digest)
         except DamageError as error:
+            # Its sessions stay in the store, and a restore must not prefer this copy of them.
+            self._repository.backend.delete(f"snapshots/{snapshot_id}")
             raise FootprintError(
                 f"The archive did not give back what was written, so nothing was removed. {error}"
             ) from None

@@ -15,8 +15,6 @@ from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.text import valid_text
 from agentfootprint.shrink.keeping.manifest import MANIFEST_PATH, Piece, decode_manifest
 
-_REPAIR = "Run `agentfootprint archive repair`."
-
 
 class Kept:
     """A snapshot of removed sessions: its manifest, and the means to read each piece.
@@ -40,7 +38,7 @@ class Kept:
             with open_entry(packs, self._entry(MANIFEST_PATH)) as lines:
                 manifest = decode_manifest(lines, snapshot_id)
         except OSError as error:
-            raise self._damage("its manifest", error.strerror) from None
+            raise self._damage("the manifest", error.strerror) from None
         self.command, self.store = manifest.command, manifest.store
         self.sessions = manifest.sessions
 
@@ -67,7 +65,8 @@ class Kept:
 
     def _damage(self, what: str, cause: object) -> DamageError:
         return DamageError(
-            f"Snapshot {self.id} is damaged: {valid_text(what)} cannot be read, as {cause}. {_REPAIR}"
+            f"Cannot read {valid_text(what)} in snapshot {self.id}: {cause}. "
+            "Run `agentfootprint archive repair`."
         )
 
 
