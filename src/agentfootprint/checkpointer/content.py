@@ -6,10 +6,10 @@ inserted or deleted, where a count would have to be updated by every writer.
 """
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import NamedTuple
 
 from agentfootprint.checkpointer.splitter import Piece, RecipePart, split
+from agentfootprint.sources.compact.pieces import spare_pieces
 from agentfootprint.sources.compact.recipes import digest_of, digests_in, pack_literals
 from agentfootprint.sources.compact.records import SerialisedValue
 from agentfootprint.sources.sql import Sql, in_batches
@@ -108,14 +108,7 @@ def release(sql: Sql, thread_id: str, kept_refs: Iterable[bytes] = ()) -> None:
 
     No writer may be at work: it could be about to hold one of these pieces.
     """
-    query = "SELECT digest FROM compact_holds WHERE thread_id = ?"
-    unneeded = {digest for (digest,) in sql.rows(query, thread_id)}
-    # Walk down from the rows that stay, a level at a time, and spare each piece that is reached.
-    while needed := unneeded.intersection(chain.from_iterable(map(digests_in, kept_refs))):
-        unneeded -= needed
-        query = "SELECT refs FROM compact_content WHERE digest IN ?"
-        kept_refs = [refs for batch in in_batches([*needed]) for (refs,) in sql.rows(query, batch)]
-    for batch in in_batches([*unneeded]):
+    for batch in in_batches([*spare_pieces(sql, thread_id, kept_refs)]):
         sql.run("DELETE FROM compact_holds WHERE thread_id = ? AND digest IN ?", thread_id, batch)
         sql.run(
             """DELETE FROM compact_content WHERE digest IN ? AND NOT EXISTS

@@ -60,7 +60,12 @@ def keep_latest(sql: Sql, thread_id: str, needed_ancestors: FindAncestors) -> No
         (row,) = select(sql, CheckpointRow, KEY_IS, *latest)
         doomed.discard(latest)
         doomed -= {latest.at(ancestor_id) for ancestor_id in needed_ancestors(row)}
-    _remove(sql, thread_id, doomed, _surviving_children(sql, thread_id, doomed))
+    delete_checkpoints(sql, thread_id, doomed)
+
+
+def delete_checkpoints(sql: Sql, thread_id: str, doomed: set[CheckpointKey]) -> None:
+    """Delete some of a thread's checkpoints. None that stays may be rebuilt from them."""
+    _remove(sql, thread_id, doomed, surviving_children(sql, thread_id, doomed))
 
 
 def delete_runs(sql: Sql, run_ids: Sequence[str], needed_ancestors: FindAncestors) -> None:
@@ -70,7 +75,7 @@ def delete_runs(sql: Sql, run_ids: Sequence[str], needed_ancestors: FindAncestor
         for row in select(sql, CheckpointRow, "run_id IN ?", batch):
             threads[row.thread_id].add(key_of(row))
     for thread_id, doomed in threads.items():
-        children = _surviving_children(sql, thread_id, doomed)
+        children = surviving_children(sql, thread_id, doomed)
         for child in children:
             if needed_ancestors(child):
                 raise UsageError(
@@ -80,9 +85,7 @@ def delete_runs(sql: Sql, run_ids: Sequence[str], needed_ancestors: FindAncestor
         _remove(sql, thread_id, doomed, children)
 
 
-def _surviving_children(
-    sql: Sql, thread_id: str, doomed: set[CheckpointKey]
-) -> list[CheckpointRow]:
+def surviving_children(sql: Sql, thread_id: str, doomed: set[CheckpointKey]) -> list[CheckpointRow]:
     """The checkpoints that will outlive their parents."""
     query = """SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id
                FROM compact_checkpoints WHERE thread_id = ?"""

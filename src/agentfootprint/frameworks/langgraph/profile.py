@@ -2,6 +2,7 @@
 
 import re
 
+from agentfootprint.frameworks.langgraph.compact_sessions import with_compact
 from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.langgraph.remedies import REMEDIES, mark
 from agentfootprint.frameworks.langgraph.sessions import SESSIONS
@@ -57,7 +58,7 @@ PROFILE = Profile(
         Layout("", "state", begins=_DEV_RUNS),
         Layout("", "state", begins=_DUMP),
     ),
-    sessions=SESSIONS,
+    sessions=with_compact(SESSIONS),
     mark=mark,
     remedies=REMEDIES,
     locations=(

@@ -21,10 +21,15 @@ def reappeared(sql: Sql, removals: Sequence[Removed]) -> list[Removed]:
     """The removals that took a checkpoint on which a run has built since."""
     if not has_history(sql):
         return []
+    return built_on(sql, removals, "checkpoints", writes_table(sql))
+
+
+def built_on(sql: Sql, removals: Sequence[Removed], checkpoints: str, writes: str) -> list[Removed]:
+    """`reappeared`, for checkpoints and writes in the tables with these names."""
     by_thread = {removed.key[0]: removed for removed in removals}
     found = set()
     for threads in in_batches(list(by_thread)):
-        query = _orphans("checkpoints", "parent_checkpoint_id")
+        query = _orphans(checkpoints, checkpoints, "parent_checkpoint_id")
         for thread, child, parent in sql.rows(query, threads):
             removed = by_thread[thread]
             # A trim itself leaves its oldest checkpoints without their parents.
@@ -32,20 +37,20 @@ def reappeared(sql: Sql, removals: Sequence[Removed]) -> list[Removed]:
                 found.add(thread)
     # A run that is resumed, and interrupted again, saves writes and no checkpoint.
     for threads in in_batches([thread for thread, each in by_thread.items() if each.whole]):
-        query = _orphans(writes_table(sql), "checkpoint_id")
+        query = _orphans(checkpoints, writes, "checkpoint_id")
         for thread, _, checkpoint in sql.rows(query, threads):
             if not _is_later(checkpoint, by_thread[thread]):
                 found.add(thread)
     return [removed for removed in removals if removed.key[0] in found]
 
 
-def _orphans(table: str, column: str) -> str:
+def _orphans(checkpoints: str, table: str, column: str) -> str:
     """A query for some threads' rows that name a missing checkpoint: thread, own id, that id."""
     named = f"own.{column}"
     return f"""
         SELECT own.thread_id, own.checkpoint_id, {named} FROM {table} AS own
         WHERE own.thread_id IN ? AND {named} <> '' AND NOT EXISTS (
-            SELECT 1 FROM checkpoints AS other
+            SELECT 1 FROM {checkpoints} AS other
             WHERE other.thread_id = own.thread_id AND other.checkpoint_ns = own.checkpoint_ns
               AND other.checkpoint_id = {named})"""
 

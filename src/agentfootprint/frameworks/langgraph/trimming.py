@@ -53,9 +53,9 @@ def trim(sql: Sql, key: Row, keep: int) -> list[Subset]:
         return []
     blobs = _named_blobs(thread, going) - _named_blobs(thread, kept)
     subsets = [
-        _subset(sql, key, writes_table(sql), _CHECKPOINT_KEY, going),
-        _subset(sql, key, "checkpoint_blobs", _BLOB_KEY, blobs),
-        _subset(sql, key, "checkpoints", _CHECKPOINT_KEY, going),
+        subset_of(sql, key, writes_table(sql), _CHECKPOINT_KEY, going),
+        subset_of(sql, key, "checkpoint_blobs", _BLOB_KEY, blobs),
+        subset_of(sql, key, "checkpoints", _CHECKPOINT_KEY, going),
     ]
     return [subset for subset in subsets if subset.count]
 
@@ -129,7 +129,7 @@ def _named_blobs(thread: _Thread, checkpoints: Iterable[CheckpointKey]) -> set[R
     return {blob for checkpoint in checkpoints for blob in thread.blobs.get(checkpoint, ())}
 
 
-def _subset(
+def subset_of(
     sql: Sql, key: Row, table: str, columns: tuple[str, ...], going: Iterable[Row]
 ) -> Subset:
     """Those of a thread's rows in a table that have one of the keys in `going`."""
