@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentfootprint.frameworks.fields import Field
+from agentfootprint.frameworks.session_root import Root
 from agentfootprint.sources.sql import Row, Sql
 
 
@@ -42,6 +43,8 @@ class Files(Facts):
     mentions: re.Pattern[bytes] | None = None
     """Searched for in the whole file. The first group of each match, which may be up to 4 KiB
     long, is the id of a session that it needs."""
+    metadata_files: Mapping[str, str] = field(default_factory=dict)
+    """By name, the path from this file's folder to a file whose text is that metadata."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,8 @@ class SessionRules:
     local_ids: bool = False
     """Whether the application chooses the ids, so that two databases or folders may each have a
     session "1". Otherwise, parts with one id are one session wherever they lie."""
+    root: Root | None = None
+    """For a tool that spreads each session over a folder of its own."""
     trim: Trim | None = None
     """For a tool that keeps a session's earlier states beside its present one."""
     flaw: Flaw | None = None

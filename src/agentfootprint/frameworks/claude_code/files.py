@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from agentfootprint.frameworks.claude_code.root import FOLDERS, FOLDERS_BY_SESSION, ROOT
 from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -39,10 +40,9 @@ _NAMED_TO_THE_MODEL = re.compile(
     rb"projects[/\\]{1,2}[^/\\\"\s]{1,255}[/\\]{1,2}(%b)(?:\.jsonl|[/\\]{1,2}tool-results)"
     % _UUID.encode()
 )
-_FOLDERS_BY_SESSION = ("file-history", "image-cache", "session-env", "tasks", "todos")
 
 SESSIONS = SessionRules(
-    ("projects", "debug", *_FOLDERS_BY_SESSION),
+    FOLDERS,
     files=(
         Files(
             re.compile(rf"/projects/[^/]+/({_UUID})\.jsonl$"),
@@ -50,12 +50,17 @@ SESSIONS = SessionRules(
             mentions=_NAMED_TO_THE_MODEL,
             metadata={"directory": "cwd", "branch": "gitBranch", "version": "version"},
         ),
+        Files(
+            re.compile(rf"/projects/[^/]+/({_UUID})/custom-title\.json$"),
+            metadata={"title": "customTitle"},
+        ),
         # Its folder holds sub-agents' transcripts, requests for summaries and long outputs.
         Files(re.compile(rf"/projects/[^/]+/({_UUID})")),
         # Older versions put a sub-agent's transcript beside its parent's.
         Files(re.compile(r"/projects/[^/]+/agent-[^/]+\.jsonl$"), session="sessionId"),
         Files(DEBUG_LOG),
-        Files(re.compile(rf"/(?:{'|'.join(_FOLDERS_BY_SESSION)})/({_UUID})")),
+        Files(re.compile(rf"/(?:{'|'.join(FOLDERS_BY_SESSION)})/({_UUID})")),
     ),
     lines=(Lines("history.jsonl", "sessionId", time="timestamp"),),
+    root=ROOT,
 )

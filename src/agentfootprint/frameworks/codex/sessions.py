@@ -3,6 +3,7 @@
 import re
 
 from agentfootprint.frameworks.codex.rollouts import ROLLOUT_PATH
+from agentfootprint.frameworks.codex.root import ROOT
 from agentfootprint.frameworks.fields import Record, nested
 from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules, Via
 
@@ -75,4 +76,5 @@ SESSIONS = SessionRules(
         Lines("session_index.jsonl", "id", metadata={"name": "thread_name"}),
         Lines("history.jsonl", "session_id"),
     ),
+    root=ROOT,
 )

@@ -3,6 +3,7 @@
 import re
 
 from agentfootprint.frameworks.fields import Record
+from agentfootprint.frameworks.gemini_cli.root import ROOT
 from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
 
 PROJECT = r"/\.gemini/tmp/[^/]+"
@@ -35,6 +36,7 @@ SESSIONS = SessionRules(
             session="sessionId",
             time="lastUpdated",
             metadata=_METADATA,
+            metadata_files={"directory": "../.project_root"},
             mentions=_SAVED_OUTPUT,
         ),
         Files(re.compile(rf"/chats/(?P<part_of>{_ID})/(?P<id>[^/]+)\.jsonl?$")),
@@ -44,4 +46,5 @@ SESSIONS = SessionRules(
         Files(re.compile(rf"{PROJECT}/checkpoints/[^/]+\.json$"), session=session_of_checkpoint),
     ),
     lines=(Lines("logs.json", _session_of_typed_line, time="timestamp"),),
+    root=ROOT,
 )

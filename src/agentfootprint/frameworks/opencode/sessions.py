@@ -7,9 +7,11 @@ deletes it after a week. So neither is part of a session.
 import re
 from dataclasses import replace
 
+from agentfootprint.frameworks.opencode.root import ROOT
 from agentfootprint.frameworks.session_rules import Files, Rows, SessionRules
 
 _TIMES = "time_created time_updated"
+_METADATA = {"directory": "directory", "title": "title", "version": "version"}
 _TABLES = (
     Rows("event", "aggregate_id", columns="id seq type data"),
     Rows("event_sequence", "aggregate_id", columns="seq"),
@@ -26,7 +28,7 @@ _TABLES = (
         columns=f"project_id parent_id slug directory title version {_TIMES}",
         time="time_updated",
         part_of="parent_id",
-        metadata={"directory": "directory", "project": "project_id", "version": "version"},
+        metadata={**_METADATA, "project": "project_id"},
     ),
 )
 
@@ -37,7 +39,7 @@ SESSIONS = SessionRules(
             re.compile(r"/storage/session/(?!share/)[^/]+/(ses_\w+)\.json$"),
             time="time.updated",
             part_of="parentID",
-            metadata={"directory": "directory", "project": "projectID", "version": "version"},
+            metadata={**_METADATA, "project": "projectID"},
         ),
         Files(re.compile(r"/storage/part/msg_\w+/prt_\w+\.json$"), session="sessionID"),
         # Messages, to-do lists, diffs and shares. The first releases kept them under `session`.
@@ -45,4 +47,5 @@ SESSIONS = SessionRules(
     ),
     # OPENCODE_DB may give the database any name. Then only its columns tell what it is.
     rows=(*(replace(table, database="opencode*.db") for table in _TABLES), *_TABLES),
+    root=ROOT,
 )

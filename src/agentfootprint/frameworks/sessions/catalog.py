@@ -12,9 +12,11 @@ from agentfootprint.core.operands import Kind, parse_operand
 from agentfootprint.core.text import valid_text
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions import files, rows
-from agentfootprint.frameworks.sessions.collector import Collector
+from agentfootprint.frameworks.sessions.extent import whole_store
 from agentfootprint.frameworks.sessions.parts import Catalog
+from agentfootprint.frameworks.sessions.roots import absolute
 from agentfootprint.frameworks.sessions.shared import collect_shared
+from agentfootprint.frameworks.sessions.tool_search import ToolSearch
 from agentfootprint.frameworks.sessions.understood import schema_doubt
 from agentfootprint.sources.files.special_names import is_credential_file
 from agentfootprint.sources.files.tree import Folder, StrPath
@@ -30,8 +32,8 @@ _SMALLEST_PAGE = 512
 def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
     """The sessions in some files, folders and PostgreSQL databases.
 
-    A session that is spread over several of them is one session. So give all the places in which
-    a tool keeps its parts, such as a folder of its own for its databases.
+    A session that is spread over several of them is one session. If they are only a part of a
+    tool's store, the rest is searched too, so that each session with a part in them is whole.
 
     Closing a file drops a process's SQLite locks on it, so do not call this in a process that has
     one of the databases open.
@@ -39,17 +41,16 @@ def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
     Args:
         tool: Look only for the sessions of the tool with this profile.
     """
-    search = _Search(tool)
-    places = []
-    for store in stores:
-        operand = parse_operand(store)
+    operands = [(store, parse_operand(store)) for store in stores]
+    paths = [store for store, operand in operands if operand.kind is Kind.PATH]
+    for store in paths:
+        Folder(store)  # It refuses what cannot be read, and says why.
+    named = [absolute(store) for store in paths]
+    search = _Search(tool, named)
+    for _, operand in operands:
         if operand.kind is not Kind.PATH:
             search.read_server(operand.reveal())
-        else:
-            Folder(store)  # It refuses what cannot be read, and says why.
-            # Links stay unresolved, since rules go by their names.
-            places.append(Path(os.path.abspath(Path(store).expanduser())))  # noqa: PTH100
-    for path in files.walk(places, lambda error: search.warn(error.filename, error)):
+    for path in files.walk(whole_store(*named), search.note_error, search.note_link):
         search.read_file(path)
     return search.finish()
 
@@ -57,24 +58,32 @@ def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
 class _Search:
     """The collectors of all tools, which are each offered every file and database."""
 
-    def __init__(self, tool: str | None) -> None:
-        self._collectors = [
-            Collector(name, profile.sessions)
+    def __init__(self, tool: str | None, named: list[Path]) -> None:
+        self._tools = [
+            ToolSearch(name, profile.sessions, named)
             for name, profile in profiles().items()
             if profile.sessions and tool in (None, name)
         ]
-        if not self._collectors:
+        self._collectors = [each.collector for each in self._tools]
+        if not self._tools:
             raise UsageError(f"No profile says what belongs to a session of {tool!r}.")
         self._warnings: list[str] = []
 
     def finish(self) -> Catalog:
-        sessions = [session for collector in self._collectors for session in collector.finish()]
+        sessions = [session for tool in self._tools for session in tool.finish()]
         sessions.sort(key=lambda session: (-session.bytes, session.tool, session.home, session.id))
         return Catalog(sessions, self._warnings)
 
     def warn(self, place: StrPath, cause: object) -> None:
         cause = getattr(cause, "strerror", None) or cause
         self._warnings.append(f"Could not read the sessions in {_shown(place)}: {cause}.")
+
+    def note_error(self, error: OSError) -> None:
+        self.warn(error.filename, error)
+
+    def note_link(self, link: Path) -> None:
+        for tool in self._tools:
+            tool.offer_link(link)
 
     @contextmanager
     def _reading(self, path: Path) -> Iterator[None]:
@@ -87,19 +96,14 @@ class _Search:
 
     def read_file(self, path: Path) -> None:
         if is_credential_file(path.name):
-            return None
+            return
         with self._reading(path):
-            for collector in self._collectors:
-                if match := files.file_rule(collector.rules, path):
-                    return files.collect_file(collector, path, *match)
-                for rule in collector.rules.lines:
-                    if files.store_folder(collector.rules, path, rule.file):
-                        return files.collect_lines(collector, path, rule)
+            if any(tool.offer_file(path) for tool in self._tools):
+                return
             is_wanted = any(rows.rules_for(each.rules, path) for each in self._collectors)
             if is_wanted and _is_sqlite(path):
                 with snapshot(path) as connection:
                     self._read_database(Sql(connection), path)
-        return None
 
     def read_server(self, address: str) -> None:
         if (server := server_at(address)) is None:

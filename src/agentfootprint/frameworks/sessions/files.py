@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import msgspec
@@ -26,8 +26,15 @@ _LONGEST_MENTION = 4 << 10
 _decode_object = msgspec.json.Decoder(Record).decode
 
 
-def walk(places: Iterable[Path], on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Each file in these files and folders, once. A place that does not exist has none."""
+def walk(
+    places: Iterable[Path],
+    on_error: Callable[[OSError], None],
+    on_link: Callable[[Path], None] = lambda link: None,
+) -> Iterator[Path]:
+    """Each file in these files and folders, once. A place that does not exist has none.
+
+    A link to a folder is followed only if it is one of the places. `on_link` is given the others.
+    """
 
     def unless_missing(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -35,17 +42,36 @@ def walk(places: Iterable[Path], on_error: Callable[[OSError], None]) -> Iterato
 
     distinct = set(places)
     for place in sorted(distinct):
-        if distinct.isdisjoint(place.parents):
+        if not any(is_reached(place, above) for above in distinct.intersection(place.parents)):
             if os.path.isfile(place):  # noqa: PTH113 - it does not raise
                 yield place
             for folder, folders, names in os.walk(place, onerror=unless_missing):
                 folders.sort()
+                for link in filter(os.path.islink, (Path(folder, name) for name in folders)):
+                    if link not in distinct:
+                        on_link(link)
                 yield from (Path(folder, name) for name in sorted(names))
 
 
-def file_rule(rules: SessionRules, path: Path) -> tuple[Files, re.Match[str]] | None:
-    """The rule by which this file belongs to a session as a whole, with its match in the path."""
+def is_reached(path: Path, top: Path) -> bool:
+    """Whether a walk from `top` comes to `path`, with no link to a folder on the way."""
+    steps = takewhile(lambda step: step != top, (path, *path.parents))
+    return path.is_relative_to(top) and not any(
+        step.is_symlink() and step.is_dir() for step in steps
+    )
+
+
+def file_rule(
+    rules: SessionRules, path: Path, root: Path | None = None
+) -> tuple[Files, re.Match[str]] | None:
+    """The rule by which this file belongs to a session as a whole, with its match in the path.
+
+    Args:
+        root: The tool's root, if the file lies in one. The folders above it then play no part.
+    """
     text = path.as_posix()
+    if root and rules.root:
+        text = f"/{rules.root.name}/{path.relative_to(root).as_posix()}"
     return next(((rule, found) for rule in rules.files if (found := rule.path.search(text))), None)
 
 
@@ -73,6 +99,10 @@ def collect_file(collector: Collector, path: Path, rule: Files, found: re.Match[
         header = _read_header(path, rule)  # If this fails, what the session needs is still known.
     for record in header or ():
         collector.learn(session, rule, record)
+    for name, relative in rule.metadata_files.items():
+        if _has_content(source := path.parent / relative):
+            with source.open(encoding="utf-8", errors="replace") as file:
+                session.metadata[name] = file.read(_LONGEST_MENTION).strip()
 
 
 def _identify(rule: Files, found: re.Match[str], header: list[Record]) -> tuple[str | None, str]:

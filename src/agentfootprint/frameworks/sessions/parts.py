@@ -42,6 +42,13 @@ class LinesPart(Struct):
 Part = FilePart | RowsPart | LinesPart
 
 
+def path_of(part: Part) -> Path | None:
+    """The file that holds a part, unless a server does."""
+    if isinstance(part, RowsPart):
+        return part.database if isinstance(part.database, Path) else None
+    return part.path
+
+
 class Session(Struct):
     """All that belongs to one session, with its sub-agents."""
 
@@ -59,6 +66,8 @@ class Session(Struct):
     parts: list[Part] = []
     unreadable: Path | None = None
     """A file of its own that could not be read, so that `needs` may be incomplete."""
+    kept_because: str | None = None
+    """Why it must not be removed, if that could break something that was not searched."""
 
     @property
     def bytes(self) -> int:
