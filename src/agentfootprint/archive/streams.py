@@ -15,6 +15,7 @@ from agentfootprint.archive.storage.leases import Lease
 from agentfootprint.archive.storage.repository import Repository
 
 _FILE_MODE, _FOLDER_MODE = 0o600, 0o700
+_PACK_BYTES = 4 << 20  # Smaller than `add`'s, since this work may run beside an application.
 
 
 class StreamedSnapshot:
@@ -35,7 +36,8 @@ class StreamedSnapshot:
         with ExitStack() as held:
             self._lease = held.enter_context(Lease(self._repository.backend, exclusive=False))
             held.enter_context(self._writing)
-            self._writer = self._writing.enter_context(ChunkWriter(self._repository))
+            writer = ChunkWriter(self._repository, pack_bytes=_PACK_BYTES)
+            self._writer = self._writing.enter_context(writer)
             self._held = held.pop_all()
         return self
 

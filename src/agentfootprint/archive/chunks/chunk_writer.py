@@ -39,10 +39,13 @@ class ChunkWriter:
     `_origins`, and its low bits are its ordinal in that pack.
     """
 
-    def __init__(self, repository: Repository, level: int = DEFAULT_LEVEL) -> None:
+    def __init__(
+        self, repository: Repository, level: int = DEFAULT_LEVEL, pack_bytes: int | None = None
+    ) -> None:
         self.stored_bytes = 0
         self.warnings: list[str] = []
         self._repository, self._level = repository, level
+        self._pack_bytes = pack_bytes or _PACK_BYTES
         self._chunker = archive_chunker()
         self._packs = Packs(repository)
         self._origins: list[str] = []
@@ -132,7 +135,7 @@ class ChunkWriter:
 
     def _add(self, chunk: memoryview, chunk_id: bytes, shelf: str) -> int:
         """Put a new chunk in its shelf's open pack, and return its position."""
-        if shelf in self._open and len(self._open[shelf].body) + len(chunk) > _PACK_BYTES:
+        if shelf in self._open and len(self._open[shelf].body) + len(chunk) > self._pack_bytes:
             self._close(self._open.pop(shelf))
         if shelf not in self._open:
             self._open[shelf] = _OpenPack(len(self._origins))

@@ -111,8 +111,9 @@ def write_chunks(repository: Repository, origin: str, chunks: dict[int, bytes]) 
 class Packs:
     """A repository's packs. It reads them on demand, and caches the last few."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, cache_bytes: int | None = None) -> None:
         self._repository = repository
+        self._cache_bytes = cache_bytes or _CACHE_BYTES
         self._cache: dict[str, LoadedPack] = {}
         """By origin, with the least recently used first."""
         self._damaged: dict[str, str] = {}
@@ -191,11 +192,14 @@ class Packs:
         ordinals = np.flatnonzero(header.lengths).tolist()
         return {ordinal: body[starts[ordinal] : starts[ordinal + 1]] for ordinal in ordinals}
 
+    def empty_cache(self) -> None:
+        self._cache.clear()
+
     def _cached(self, origin: str) -> LoadedPack:
         if origin in self._damaged:
             raise DamageError(self._damaged[origin])
         if (pack := self._cache.pop(origin, None)) is None:
-            while sum(len(held.body) for held in self._cache.values()) > _CACHE_BYTES:
+            while sum(len(held.body) for held in self._cache.values()) > self._cache_bytes:
                 del self._cache[next(iter(self._cache))]
             try:
                 pack = self._load_current(origin)

@@ -9,13 +9,12 @@ from typing import Any, Self
 from blake3 import blake3
 
 from agentfootprint.archive.api import Archive, repository_of
-from agentfootprint.archive.chunks.packs import Packs
 from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.streams import StreamedSnapshot
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.core.masking import mask_secrets
 from agentfootprint.core.operands import is_address
-from agentfootprint.shrink.keeping.kept import Kept, source_of
+from agentfootprint.shrink.keeping.kept import Kept, packs_of, source_of
 from agentfootprint.shrink.keeping.manifest import (
     MANIFEST_PATH,
     ROOT,
@@ -111,12 +110,14 @@ class Keeper:
 
     def _read_back(self, snapshot_id: str, manifest_digest: bytes) -> Kept:
         """Read the snapshot from the backend, with nothing that the writer held."""
-        kept = Kept(self._repository, snapshot_id, Packs(self._repository))
+        packs = packs_of(self._repository)
+        kept = Kept(self._repository, snapshot_id, packs)
         if _digest_of(Manifest(kept.command, kept.store, kept.sessions)) != manifest_digest:
             raise DamageError(f"The manifest of snapshot {snapshot_id} has changed.")
         for session in kept.sessions:
             for piece in session.pieces:
                 deque(kept.read(piece), maxlen=0)
+        packs.empty_cache()
         return kept
 
 

@@ -15,6 +15,8 @@ from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.text import valid_text
 from agentfootprint.shrink.keeping.manifest import MANIFEST_PATH, Piece, decode_manifest
 
+_CACHE_BYTES = 40 << 20
+
 
 class Kept:
     """A snapshot of removed sessions: its manifest, and the means to read each piece.
@@ -70,6 +72,11 @@ class Kept:
         )
 
 
+def packs_of(repository: Repository) -> Packs:
+    """The packs as they are now, with a cache that suits the small ones that a prune writes."""
+    return Packs(repository, _CACHE_BYTES)
+
+
 def source_of(store: str) -> bytes:
     """What a snapshot of a store's sessions gives as its source.
 
@@ -84,7 +91,7 @@ def open_kept(archive: Archive, snapshot: str) -> Kept:
     if snapshot == "latest" and (newest := next(find_kept(archive), None)):
         return newest
     repository = repository_of(archive)
-    return Kept(repository, repository.resolve(snapshot), Packs(repository))
+    return Kept(repository, repository.resolve(snapshot), packs_of(repository))
 
 
 def find_kept(
@@ -117,7 +124,7 @@ def find_kept(
             continue
         if head.made_by and (store is None or head.sources == [source_of(store)]):
             times[snapshot_id] = head.time_ns
-    packs = Packs(repository)
+    packs = packs_of(repository)
     for snapshot_id in sorted(times, key=times.__getitem__, reverse=True):
         try:
             kept = Kept(repository, snapshot_id, packs)
