@@ -1,0 +1,65 @@
+"""Making a file in a tool's store, so that the tool never sees a part of it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from agentfootprint.sources.files import windows
+
+PARTIAL = ".agentfootprint-partial"
+"""What a file is called until it is whole. No tool reads it, and the next run clears it away."""
+
+
+class Access(Struct, frozen=True):
+    """Who may use a file or a folder."""
+
+    mode: int
+    owner: int
+    group: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Access":
+        return cls(windows.mode_of(status), status.st_uid, status.st_gid)
+
+    def give_to(self, path: Path) -> None:
+        """Only root can give a file away. Others keep it, so that they can restore anywhere."""
+        if sys.platform != "win32" and os.geteuid() == 0 and Access.of(path.lstat()) != self:
+            os.lchown(path, self.owner, self.group)
+        if not path.is_symlink():
+            path.chmod(self.mode & 0o777)
+
+
+@contextmanager
+def partial_beside(final: Path) -> Iterator[Path]:
+    """A free name in the same folder. Other runs that want it wait until the block ends."""
+    partial = final.with_name(PARTIAL)
+    with _locked(final.parent):
+        partial.unlink(missing_ok=True)
+        try:
+            yield partial
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for a file that nobody else may read before it has its own permissions."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if sys.platform == "win32":  # There, a file that another run is writing cannot be deleted.
+        yield
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
