@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
+from pathlib import Path
 
 import psutil
 
@@ -164,6 +165,11 @@ class Archive:
 def repository_of(archive: Archive, *, create: bool = False) -> Repository:
     """An archive's open repository, for the layers of this package that lie above it."""
     return archive._open(create=create)
+
+
+def folder_of(archive: Archive) -> Path | None:
+    """Where an archive lies, if that is a local folder."""
+    return archive._folder
 
 
 def exists(archive: Archive) -> bool:

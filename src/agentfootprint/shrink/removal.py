@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 from msgspec import Struct
 
+from agentfootprint.core.errors import DamageError
 from agentfootprint.frameworks.sessions.parts import Part, Session
+
+T = TypeVar("T")
 
 CHANGED = "it changed after it was listed"
 """The reason for leaving a session whose stamp does not hold."""
@@ -59,7 +63,6 @@ class Removal(Struct):
 
     session: Session
     shares: list[Share]
-    """In the order in which they go."""
     whole: bool = True
 
     @property
@@ -85,6 +88,14 @@ class Piece(Struct):
     """JSON values. Whoever gets them from an archive must not trust them."""
     content: Callable[[], Iterable[bytes]]
     """Gives the bytes, in blocks of any size. That of an archived piece can be called again."""
+
+
+def described(piece: Piece, shape: type[T]) -> T:
+    """A piece's description, checked against the shape that its holder gave it."""
+    try:
+        return msgspec.convert(piece.description, shape)
+    except msgspec.ValidationError as error:
+        raise DamageError(f"The description of {piece.name!r} is damaged: {error}.") from None
 
 
 class KeptShare(Struct):

@@ -68,13 +68,16 @@ class _Search:
         if not self._tools:
             raise UsageError(f"No profile says what belongs to a session of {tool!r}.")
         self._warnings: list[str] = []
+        self._unread: set[str] = set()
 
     def finish(self) -> Catalog:
         sessions = [session for tool in self._tools for session in tool.finish()]
         sessions.sort(key=lambda session: (-session.bytes, session.tool, session.home, session.id))
-        return Catalog(sessions, self._warnings)
+        databases = {each for collector in self._collectors for each in collector.databases}
+        return Catalog(sessions, self._warnings, self._unread, databases)
 
     def warn(self, place: StrPath, cause: object) -> None:
+        self._unread.add(os.fspath(place))
         cause = getattr(cause, "strerror", None) or cause
         self._warnings.append(f"Could not read the sessions in {_shown(place)}: {cause}.")
 

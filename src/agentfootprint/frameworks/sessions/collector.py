@@ -1,6 +1,7 @@
 """Gathering one tool's parts, and what they tell, into whole sessions."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -19,6 +20,8 @@ class Collector:
 
     def __init__(self, tool: str, rules: SessionRules) -> None:
         self.tool, self.rules = tool, rules
+        self.databases: set[Path | str] = set()
+        """Those that have some of the tool's tables."""
         self._sessions: dict[_Key, Session] = {}
         self._owners: dict[_Key, _Key] = {}
 

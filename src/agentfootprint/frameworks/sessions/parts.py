@@ -80,3 +80,7 @@ class Catalog(Struct):
     sessions: list[Session]
     warnings: list[str]
     """What could not be read. While there are any, a session may have more parts or needs."""
+    unread: set[str] = set()
+    """The files, folders and databases that the warnings are about."""
+    databases: set[Path | str] = set()
+    """Those that have a known tool's tables, even empty ones."""

@@ -30,6 +30,7 @@ def collect_rows(collector: Collector, sql: Sql, database: Path | str) -> Iterat
     for rule in rules:
         if rule.table in unread and _fits(rule, sql):
             unread.remove(rule.table)
+            collector.databases.add(database)
             _collect_table(collector, sql, database, rule)
     yield from sorted({rule.table for rule in rules if rule.database} & unread)
 

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import cast
 
 from agentfootprint.core.errors import DamageError
 from agentfootprint.frameworks.sessions.parts import FilePart, LinesPart, Part
-from agentfootprint.shrink.holders.holder import Holder
+from agentfootprint.shrink.holders.holder import DatabaseHolder, Holder
 from agentfootprint.shrink.removal import Place
 from agentfootprint.shrink.store import Store
 
@@ -25,9 +26,13 @@ def place_of(part: Part, store: Store) -> Place:
         return Place("files", "")
     if isinstance(part, LinesPart):
         return Place("lines", store.name_of(part.path))
-    if isinstance(part.database, Path):
-        return Place(part.rule.holder or "sqlite", store.name_of(part.database))
-    return Place(part.rule.holder or "postgres", part.database.rpartition("#")[2])
+    return place_of_database(part.database, store, part.rule.holder)
+
+
+def place_of_database(database: Path | str, store: Store, kind: str | None = None) -> Place:
+    if isinstance(database, Path):
+        return Place(kind or "sqlite", store.name_of(database))
+    return Place(kind or "postgres", database.rpartition("#")[2])
 
 
 class Holders(dict[Place, Holder]):
@@ -42,6 +47,10 @@ class Holders(dict[Place, Holder]):
         holder: Holder = resolve_name(f"{__package__}.{HOLDERS[place.kind]}")(self.store, place)
         self[place] = holder
         return holder
+
+    def database(self, place: Place) -> DatabaseHolder:
+        """The holder at a place that is known to hold rows."""
+        return cast("DatabaseHolder", self[place])
 
     def close(self) -> None:
         for holder in self.values():

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from agentfootprint.sources.files import windows
 
-PARTIAL = ".agentfootprint-partial"
+PARTIAL = ".agentfootprint.tmp"
 """What a file is called until it is whole. No tool reads it, and the next run clears it away."""
 
 

@@ -1,0 +1,238 @@
+"""Putting archived sessions back into a store, beside what it has gained since."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from agentfootprint.archive.api import Archive, folder_of, repository_of
+from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.frameworks.sessions.expiry import expiry_warning
+from agentfootprint.frameworks.sessions.parts import Session
+from agentfootprint.shrink import looking_again
+from agentfootprint.shrink.apply import Progress
+from agentfootprint.shrink.copies import Copy, copies_in, put_back
+from agentfootprint.shrink.holders.kinds import Holders, place_of
+from agentfootprint.shrink.keeping.kept import find_kept, open_kept
+from agentfootprint.shrink.removal import Reasons, SessionKey, State, key_of
+from agentfootprint.shrink.results import Left, Outcome, cause_of, shown
+from agentfootprint.shrink.sparing import doubts, in_waves, needs_of
+from agentfootprint.shrink.store import Store
+from agentfootprint.shrink.survey import sessions_in, size_of
+
+_MOVED_ON = "it has moved on since it was archived, and is not overwritten"
+
+_History = dict[SessionKey, list[Copy]]
+"""Each session's copies, newest first."""
+
+
+@dataclass
+class Comparison:
+    """How the copies that were asked for, and those that they need, compare with the store."""
+
+    before: int
+    missing: _History = field(default_factory=dict)
+    left: Reasons = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def bytes(self) -> int:
+        return sum(copy.record.bytes for copies in self.missing.values() for copy in copies)
+
+    def refuse(self, key: SessionKey, why: str) -> None:
+        self.missing.pop(key, None)
+        self.left[key] = why
+        self.failures.append(f"Session {key.id} was not restored: {why}.")
+
+    def outcome(self) -> Outcome:
+        newest = (copies[0].snapshot for copies in self.missing.values())
+        snapshot = max(newest, key=lambda each: each.time, default=None)
+        return Outcome(
+            before=self.before,
+            after=self.before + self.bytes,
+            sessions=[shown(key.id) for key in self.missing],
+            left=[Left(shown(key.id), shown(why)) for key, why in sorted(self.left.items())],
+            snapshot=snapshot.id if snapshot else None,
+            room=self.bytes,
+            warnings=list(map(shown, self.warnings)),
+            failures=list(map(shown, self.failures)),
+        )
+
+
+class Restoring:
+    """A request to restore, resolved against the archive."""
+
+    def __init__(
+        self, store: Store, archive: Archive, ids: Collection[str], snapshot: str | None
+    ) -> None:
+        if not ids and snapshot is None:
+            raise UsageError("Say what to restore, with --session or --snapshot.")
+        repository_of(archive)  # It refuses a place that has no archive.
+        self._store, self._holders, self._archive = store, Holders(store), archive
+        self._by_id = snapshot is None
+        self._failed: set[SessionKey] = set()
+        self._warnings: list[str] = []
+        self._histories: dict[str, _History] = {}
+        """By the store that they were taken from."""
+        for kept in find_kept(archive, warnings=self._warnings):
+            history = self._histories.setdefault(kept.store, {})
+            for copy in copies_in(kept, store):
+                history.setdefault(copy.key, []).append(copy)
+        if snapshot is None:
+            self._asked = [self._newest(each) for each in dict.fromkeys(ids)]
+        else:
+            self._asked = self._in_snapshot(snapshot, set(ids))
+
+    def _newest(self, session_id: str) -> Copy:
+        """Copies from this very store are preferred to those from any other."""
+        found = [
+            copies[0]
+            for history in self._histories.values()
+            for key, copies in history.items()
+            if key.id == session_id
+        ]
+        found = [copy for copy in found if copy.snapshot.store == str(self._store)] or found
+        if not found:
+            damage = "".join(f" {warning}" for warning in self._warnings)
+            raise UsageError(
+                f"The archive has no session {session_id}. `agentfootprint sessions` on the "
+                f"archive lists the ids.{damage}"
+            )
+        if len(found) > 1:
+            origins = (
+                f"{each.record.home or each.snapshot.store} ({each.snapshot.id})" for each in found
+            )
+            raise UsageError(
+                f"The archive has a session {session_id} from each of {' and '.join(origins)}. "
+                "Add --snapshot."
+            )
+        return found[0]
+
+    def _in_snapshot(self, snapshot: str, ids: set[str]) -> list[Copy]:
+        own = find_kept(self._archive, str(self._store), []) if snapshot == "latest" else iter(())
+        kept = next(own, None) or open_kept(self._archive, snapshot)
+        copies = [each for each in copies_in(kept, self._store) if not ids or each.record.id in ids]
+        if unknown := ids - {copy.record.id for copy in copies}:
+            raise UsageError(f"Snapshot {kept.id} has no session {', '.join(sorted(unknown))}.")
+        # The store may be one of several databases in the folder that was pruned.
+        own_file = [each for each in copies if each.key.home == str(self._store)]
+        return own_file if own_file and self._store.root.is_file() else copies
+
+    def _to_put_back(self, asked: Copy) -> list[Copy]:
+        """The copies that bring a session back to where it was before `asked` was made."""
+        history = self._histories.get(asked.snapshot.store, {}).get(asked.key, [asked])
+        at = next((n for n, each in enumerate(history) if each.snapshot.id == asked.snapshot.id), 0)
+        if asked.whole:
+            for older in history[at + 1 :]:
+                if not asked.is_remainder_of(older):
+                    break
+                asked = older
+            return [asked]
+        # An older checkpoint may be read from rows that a later trim took.
+        older_trims = takewhile(
+            lambda copy: not copy.whole, history[at + 1 :] if self._by_id else []
+        )
+        return [*(copy for copy in history[: at + 1] if not copy.whole), *older_trims]
+
+    def compare(self) -> Comparison:
+        try:
+            return self._compare()
+        finally:
+            self._holders.close()
+
+    def _compare(self) -> Comparison:
+        catalog = sessions_in(self._store)
+        now, doubted = {key_of(session): session for session in catalog.sessions}, doubts(catalog)
+        before = size_of(self._holders, catalog, folder_of(self._archive))
+        result = Comparison(before, warnings=[*self._warnings, *catalog.warnings])
+        asked, queue = {copy.key for copy in self._asked}, list(self._asked)
+        seen = set(asked)
+        for first in queue:  # It grows by the sessions that these need.
+            key, copies = first.key, self._to_put_back(first)
+            states = {self._state(copy, now.get(key)) for copy in copies}
+            if not first.whole and key not in now:
+                result.refuse(key, "these are only its older checkpoints, and the rest is gone")
+            elif key in doubted and key in asked:
+                result.refuse(key, doubted[key])
+            elif State.MOVED_ON in states:
+                if key in asked:  # One that is only needed has merely been continued.
+                    result.refuse(key, _MOVED_ON)
+                continue
+            elif State.ABSENT in states:
+                result.missing[key] = copies
+            elif key in asked:
+                result.left[key] = "it is in the store already"
+            for needed in needs_of(first.session()):
+                history = self._histories.get(first.snapshot.store, {}).get(needed, [])
+                if whole := next((copy for copy in history if copy.whole), None):
+                    queue += [] if needed in seen else [whole]
+                    seen.add(needed)
+                elif needed not in now:
+                    result.warnings.append(
+                        f"Session {key.id} needs {needed.id}, which neither the store nor the "
+                        "archive has."
+                    )
+        return result
+
+    def _state(self, copy: Copy, current: Session | None) -> State:
+        parts = current.parts if current else []
+        shares = copy.shares(parts)
+        states = {self._holders[place].state(share) for place, share in shares.items()}
+        if copy.whole and any(place_of(part, self._store) not in shares for part in parts):
+            states.add(State.MOVED_ON)
+        if current and State.MOVED_ON in states:
+            # One that went on without its beginning needs this copy beside its newer rows.
+            is_cut_off = looking_again.among_listed(self._holders, [current], {copy.key: copy})
+            return State.ABSENT if is_cut_off else State.MOVED_ON
+        return next(
+            (each for each in (State.MOVED_ON, State.ABSENT) if each in states), State.PRESENT
+        )
+
+    def run(self, progress: Progress | None) -> Outcome:
+        """Compare once more, since the store may have changed, and put back what is missing."""
+        result = self.compare()
+        total, done = len(result.missing), 0
+        try:
+            waves = in_waves([copies[0].session() for copies in result.missing.values()])
+            for wave in reversed(list(waves)):
+                if progress:
+                    progress("Restoring", done, total)
+                self._restore(wave, result)
+                done += len(wave)
+            result.warnings += dict.fromkeys(self._expiry_warnings(result))
+            outcome = result.outcome()
+            self._holders.close()
+            outcome.after = size_of(
+                self._holders, sessions_in(self._store), folder_of(self._archive)
+            )
+        finally:
+            self._holders.close()
+        return outcome
+
+    def _restore(self, wave: list[SessionKey], result: Comparison) -> None:
+        for key in wave:
+            for needed in needs_of(result.missing[key][0].session()):
+                if needed in self._failed:
+                    self._fail(result, key, f"it needs {needed.id}, which was not restored")
+                    break
+        keys = [key for key in wave if key in result.missing]
+        try:
+            put_back(self._holders, [copy for key in keys for copy in result.missing[key]])
+        except (OSError, FootprintError):
+            # One bad session must not hold up the rest, and putting back can be repeated.
+            for key in keys:
+                try:
+                    put_back(self._holders, result.missing[key])
+                except (OSError, FootprintError) as error:
+                    self._fail(result, key, cause_of(error))
+
+    def _fail(self, result: Comparison, key: SessionKey, why: str) -> None:
+        self._failed.add(key)
+        result.refuse(key, why)
+
+    def _expiry_warnings(self, result: Comparison) -> Iterator[str]:
+        for key, copies in result.missing.items():
+            shares = (share for place, share in copies[0].shares().items() if place.kind == "files")
+            paths = [self._store.path(piece.name) for share in shares for piece in share.pieces]
+            if warning := expiry_warning(key.tool, paths):
+                yield warning
