@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -26,6 +26,7 @@ from agentfootprint.model.scripted import MODEL_NAME, ScriptedModel
 
 AGENTS = ("codex", "claude-code", "gemini-cli", "opencode")
 SMALL_STORES = Path(__file__).parents[1] / "frameworks" / "coding_agents" / "stores"
+_LISTING_DRIVER = Path(__file__).with_name("session_listing_driver.py")
 
 
 def small_store(agent: str, folder: Path) -> Path:
@@ -49,6 +50,7 @@ class NextTurn:
     """The first recorded request that put the question to the model with tools."""
     home: Path
     """The agent's home afterwards."""
+    session: str
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,37 @@ class RealRun:
         It works on a copy of `home`, at the path that this run had, so two turns from homes that
         hold the same can be compared. By default, this run's home and its last session.
         """
+        task = _recall_task(self.spec.task.questions[-1].answer)
+        return self._turn(task, home or self.home, session or self.session)
+
+    def new_session(self, home: Path) -> NextTurn:
+        """Have the real agent begin another session, in a copy of `home`."""
+        return self._turn(_recall_task("anything"), home, None)
+
+    def listed_sessions(self, home: Path) -> set[str]:
+        """The ids in the agent's own list of sessions. Claude Code cannot print one."""
+        folder = self._call(_recall_task("anything"), home, None, _LISTING_DRIVER)
+        return set(read_answers(folder.answers)["0"].split())
+
+    def _turn(self, task: Task, home: Path, session: str | None) -> NextTurn:
+        folder = self._call(task, home, session)
+        answers = read_answers(folder.answers)
+        check_answered(task, answers)
+        lines = folder.requests.read_bytes().splitlines()
+        asking = (json.loads(line) for line in lines if task.questions[0].question.encode() in line)
+        request = next(request for request in asking if request.get("tools"))
+        session = (folder.session_ids / DEFAULT_SESSION).read_text()
+        return NextTurn(answers["0"], request, folder.sandbox.home, session)
+
+    def _call(
+        self, task: Task, home: Path, session: str | None, driver: Path | None = None
+    ) -> TrialFolder:
         original = self.spec.folder
         folder = TrialFolder(Path(mkdtemp(prefix="next-turn-", dir=original.path)))
         folder.renew()
         for source, target in (
             (original.sandbox.workspace, folder.sandbox.workspace),
-            (home or self.home, folder.sandbox.home),
+            (home, folder.sandbox.home),
         ):
             shutil.rmtree(target)
             shutil.copytree(source, target, symlinks=True)
@@ -93,20 +120,19 @@ class RealRun:
             session_ids=folder.session_ids,
             has_own_network=True,
         )
-        (folder.session_ids / DEFAULT_SESSION).write_text(session or self.session)
-        task = _recall_task(self.spec.task.questions[-1].answer)
+        variables = {**pinned.variables, "FOOTPRINT_SESSION": DEFAULT_SESSION}
+        if driver:
+            *start, variables["FOOTPRINT_REAL_DRIVER"] = adapter.command
+            readable = (*adapter.readable, driver.parent)
+            adapter = replace(adapter, command=(*start, str(driver)), readable=readable)
+        if session:
+            (folder.session_ids / DEFAULT_SESSION).write_text(session)
         task.write(folder.task)
         key = task.answer_key(Sandbox(place).workspace)
         with serve(ScriptedModel(key), folder.requests) as endpoint:
-            variables = {**pinned.variables, "FOOTPRINT_SESSION": DEFAULT_SESSION}
             options = {"model": MODEL_NAME, "timeout": 600, "variables": variables}
             adapter.call("run", folder, endpoint_url=endpoint.url, **options)
-        answers = read_answers(folder.answers)
-        check_answered(task, answers)
-        lines = folder.requests.read_bytes().splitlines()
-        asking = (json.loads(line) for line in lines if task.questions[0].question.encode() in line)
-        request = next(request for request in asking if request.get("tools"))
-        return NextTurn(answers["0"], request, folder.sandbox.home)
+        return folder
 
 
 def run_agent(agent: str, task: Task, out: Path) -> RealRun:

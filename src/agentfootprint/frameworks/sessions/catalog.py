@@ -103,6 +103,8 @@ class _Search:
         with self._reading(path):
             if any(tool.offer_file(path) for tool in self._tools):
                 return
+            for tool in self._tools:
+                tool.offer_loose_file(path)
             is_wanted = any(rows.rules_for(each.rules, path) for each in self._collectors)
             if is_wanted and _is_sqlite(path):
                 with snapshot(path) as connection:

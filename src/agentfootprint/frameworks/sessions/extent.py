@@ -45,8 +45,14 @@ def _roots_of(tool: str, finder: RootFinder, path: Path) -> Iterator[Path]:
     moved = _moved_databases(finder, here)
     if here.is_relative_to(path) or any(_overlap(path, place) for place in moved):
         yield here
-    elif any(real(path).is_relative_to(real(own)) for own in _session_paths(finder, here)):
+    elif any(_is_linked(path, root, own) for own in _session_paths(finder, here)):
         raise UsageError(f"A link makes {path} a part of {tool}'s store. Name {here} instead.")
+
+
+def _is_linked(path: Path, root: Path | None, own: Path) -> bool:
+    """Whether `path`, with the root that it seems to be in, holds what is really another's."""
+    target = real(own)
+    return real(path).is_relative_to(target) or (root is not None and target.parent == real(root))
 
 
 def _overlap(path: Path, moved: Path) -> bool:

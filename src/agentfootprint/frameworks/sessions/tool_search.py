@@ -33,18 +33,31 @@ class ToolSearch:
     def offer_file(self, path: Path) -> bool:
         """Collect a file if it is a session's or an index, and say whether it was."""
         root = self._finder.holding(path) if self._finder else None
-        collector = self._loose if self._finder and not root else self.collector
+        if self._finder and not root:
+            return False
         if match := files.file_rule(self._rules, path, root):
             if root and self._settings.tool_of(path):
                 return False
             self._roots.update(filter(None, [root]))
-            files.collect_file(collector, path, *match)
+            files.collect_file(self.collector, path, *match)
             return True
         for rule in self._rules.lines:
             if files.store_folder(self._rules, path, rule.file):
-                files.collect_lines(collector, path, rule)
+                files.collect_lines(self.collector, path, rule)
                 return True
         return False
+
+    def offer_loose_file(self, path: Path) -> None:
+        """Collect a file that is named as the tool names its own, but lies in no root."""
+        if self._finder is None or self._finder.holding(path):
+            return
+        if match := files.file_rule(self._rules, path):
+            try:
+                files.collect_file(self._loose, path, *match)
+            except files.UNREADABLE:
+                # Deep in a named folder, it is most likely another program's.
+                if not self._named.isdisjoint((path, path.parent)):
+                    raise
 
     def offer_link(self, link: Path) -> None:
         """Note a link to a folder, which the search does not follow."""
