@@ -8,16 +8,18 @@ import shutil
 import socket
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from support.files import write_jsonl
+from support.old_threads import write_threads
 from support.paths import GOLDEN
 from write_commands import arguments, commands
 
-from agentfootprint import Archive
+from agentfootprint import Archive, Selection, plan_prune
 from agentfootprint.cli.main import main, run
 from agentfootprint.core.zstd import zstd
 
@@ -30,6 +32,9 @@ EXAMPLES = {
     "scan": ("store --details --by=file,path", 0),
     "run": ("-- false", 1),
     "history": ("store", 0),
+    "sessions": ("threads.sqlite --show-metadata", 0),
+    "prune": ("threads.sqlite --idle=1d --archive=pruned --grace=0 --yes", 0),
+    "restore": ("threads.sqlite --archive=pruned --snapshot=latest", 0),
     "archive add": ("repo later", 0),
     "archive restore": ("repo latest --to=restored", 0),
     "archive list": ("repo", 0),
@@ -65,6 +70,11 @@ def example_files(tmp_path_factory):
     Archive(root / "repo").add(root / "store")
     stock = (GOLDEN / "checkpoints-1" / "stock.sqlite.zst").read_bytes()
     (root / "stock.sqlite").write_bytes(zstd.decompress(stock))
+    write_threads(root / "threads.sqlite", {NAME: 9, f"{NAME}2": 90}, {NAME: NAME})
+    old = Selection(idle=timedelta(days=30))
+    plan_prune(
+        root / "threads.sqlite", old, archive=Archive(root / "pruned"), grace=timedelta()
+    ).apply()
     results = (GOLDEN / "results-1" / "results.json").read_text()
     (root / "results.json").write_text(results.replace('"langgraph"', json.dumps(NAME)))
     rows = "".join(f'"{NAME}{n}",{n},10,{n}000,10,{n}000\n' for n in range(1, 5))
@@ -221,7 +231,7 @@ def test_verbose_adds_steps_on_stderr_and_no_stored_text(workplace, command, cap
     json.loads(printed.out)
     *steps, last = steps_in(printed.err)
     assert last == f"Finished with exit code {code}."
-    if command in ("scan", "archive add", "migrate", "bench", "run"):
+    if command in ("scan", "prune", "archive add", "migrate", "bench", "run"):
         assert len(steps) >= 3
     assert "x1b" not in "".join(steps)  # Every stored name and text holds an escape.
 

@@ -67,6 +67,7 @@ def check(
     json
         Print one JSON document.
     """
+    from agentfootprint.cli.policy import Policy
     from agentfootprint.core.configuration import configure
     from agentfootprint.core.text import valid_text
     from agentfootprint.measure.budgets.budget import require_rules
@@ -90,7 +91,7 @@ def check(
         "max_increase": max_increase,
         "limits": dict(map(_split_limit, limits)) if limits else None,
     }
-    budget = configure(CheckSettings, flags)
+    budget = configure(CheckSettings, flags, shares_table_with=Policy)
     require_rules(budget, has_baseline=budget.baseline is not None)
     baseline_results = load_measured(budget.baseline) if budget.baseline else None
     names = (match for path in paths for match in expand_pattern(path))

@@ -17,9 +17,12 @@ from agentfootprint.cli.diff import diff
 from agentfootprint.cli.history import history
 from agentfootprint.cli.migrate import migrate
 from agentfootprint.cli.notices import logging_to_stderr
+from agentfootprint.cli.prune import prune
 from agentfootprint.cli.report import report
+from agentfootprint.cli.restore import restore
 from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan_command
+from agentfootprint.cli.sessions import sessions
 from agentfootprint.cli.streams import guard_streams
 from agentfootprint.cli.study import study
 from agentfootprint.core.errors import Exit, FootprintError, UsageError
@@ -58,6 +61,9 @@ app.command(bench)
 app.command(scan_command, name="scan")
 app.command(run_command, name="run")
 app.command(history)
+app.command(sessions)
+app.command(prune)
+app.command(restore)
 app.command(archive)
 app.command(migrate)
 app.command(check)

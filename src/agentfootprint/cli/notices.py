@@ -16,6 +16,8 @@ from agentfootprint.core.text import printable
 
 _Verbose = Annotated[bool, Parameter(help="Say what is being done, on standard error.")]
 
+_MOST_LOGGED = 5
+
 _package_log = logging.getLogger("agentfootprint")
 _log = logging.getLogger(__name__)
 
@@ -76,3 +78,18 @@ def with_verbose(command: Callable[..., int]) -> Callable[..., int]:
 def log_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         _log.warning("warning: %s", warning)
+
+
+def log_some_warnings(warnings: Sequence[str]) -> None:
+    """For a result that can have a warning for each of thousands of sessions."""
+    log_warnings(_first_few(warnings))
+
+
+def log_failures(failures: Sequence[str]) -> None:
+    for failure in _first_few(failures):
+        _log.error("failed: %s", failure)
+
+
+def _first_few(lines: Sequence[str]) -> Sequence[str]:
+    more = len(lines) - _MOST_LOGGED
+    return [*lines[:_MOST_LOGGED], f"{more:,} more, which --json lists."] if more > 1 else lines

@@ -88,7 +88,7 @@ def scan_command(
     brief = not (details or show_content or json)
     with show_progress("Scanning") as progress:
         footprint = scan(
-            archived or paths or _known_stores(),
+            archived or paths or stores_on_this_machine(),
             inputs=inputs,
             requests=requests,
             by=cast(list[Dimension], dimensions) or DEFAULT_BY,
@@ -131,10 +131,10 @@ def _is_archive(path: str) -> bool:
     return all(os.path.lexists(Path(path, name)) for name in ("config", "packs", "snapshots"))
 
 
-def _known_stores() -> list[Path]:
+def stores_on_this_machine() -> list[Path]:
     from agentfootprint.frameworks.locations import known_stores
 
     found = known_stores(Path.home(), Path.cwd(), os.environ)
     if not found:
-        raise UsageError("No known agent store is on this machine. Name a path or URL to scan.")
+        raise UsageError("No known agent store is on this machine. Name a path or URL.")
     return found

@@ -86,4 +86,8 @@ def print_result(result: object, lines: Iterable[str], *, as_json: bool) -> None
     if as_json:
         print_json(result)
     else:
-        make_console().print("\n".join(map(printable, lines)), soft_wrap=True)
+        print_lines(lines)
+
+
+def print_lines(lines: Iterable[str], *, stderr: bool = False) -> None:
+    make_console(stderr=stderr).print("\n".join(map(printable, lines)), soft_wrap=True)

@@ -1,12 +1,15 @@
 """Progress on stderr: a bar on a terminal, and an occasional line anywhere else."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from agentfootprint.report.terminal.console import make_console
 
 _QUIET_SECONDS = 10
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -37,3 +40,20 @@ def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
             console.print(f"{label}: {done / max(total, 1):.0%}")
 
     yield report
+
+
+@contextmanager
+def show_steps(first: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Show progress step by step. Gives a function to call with a step's name and counts."""
+    with ExitStack() as showing:
+        current, report = first, showing.enter_context(show_progress(first))
+
+        def advance(step: str, done: int, total: int) -> None:
+            nonlocal current, report
+            if step != current:
+                showing.close()
+                _log.info("%s.", step)
+                current, report = step, showing.enter_context(show_progress(step))
+            report(done, total)
+
+        yield advance

@@ -1,0 +1,75 @@
+"""A prune's plan: what would go, what that frees and needs, and what stays."""
+
+from collections.abc import Iterator, Sequence
+
+from agentfootprint.core.units import format_bytes, plural
+from agentfootprint.report.terminal.sessions.table import Row, left_lines, some_of, table_lines
+from agentfootprint.shrink.api import PrunePlan
+from agentfootprint.shrink.results import shown
+
+_LISTED = 5
+_FOR_GOOD = "Nothing is kept: what goes cannot be restored."
+_RACE = (
+    "A run that has read one of these threads, and not yet written, would go on without its "
+    "earlier messages. Only an archive lets prune put them back."
+)
+
+
+def describe_plan(
+    plan: PrunePlan, store: str, archive: str | None, facts: Sequence[tuple[str, str]]
+) -> Iterator[str]:
+    """The plan on one screen.
+
+    Args:
+        archive: Its name. Empty if nothing is kept, and None if that is not decided yet.
+        facts: Labelled lines on how the sessions were chosen.
+    """
+    foreseen = plan.preview()
+    share = f"{len(plan.removals):,} of {plural(plan.total, 'session')} in {store}"
+    if not plan.removals:
+        verb = "trim" if foreseen.trimmed else "remove"
+        yield f"Nothing to {verb} among {plural(plan.total, 'session')} in {store}"
+    else:
+        yield f"Would remove {'the older checkpoints of ' if foreseen.trimmed else ''}{share}"
+    lines = [*facts, *_space(plan), *(_keeping(plan, archive) if plan.removals else ())]
+    if foreseen.put_back:
+        lines.append(("Mends", f"{some_of(foreseen.put_back)}, in use when it was last pruned."))
+    yield from (f"  {label:<7}  {text}" for label, text in lines)
+    if plan.removals:
+        rows = [
+            Row(shown(each.session.id), each.session.tool, each.bytes, each.session.last)
+            for each in plan.removals
+        ]
+        yield ""
+        yield from table_lines(rows, _LISTED, "--dry-run --json lists them.")
+    if plan.left:
+        yield ""
+        yield from left_lines("Would leave", plan.left)
+
+
+def _space(plan: PrunePlan) -> Iterator[tuple[str, str]]:
+    before, after = format_bytes(plan.before), format_bytes(plan.before - plan.frees)
+    if plan.frees > 0:
+        yield "Frees", f"About {format_bytes(plan.frees)}: the store goes from {before} to {after}."
+    if plan.reusable:
+        reusable = format_bytes(plan.reusable)
+        yield "Reuses", f"About {reusable} of {before}, which the database keeps for new rows."
+    if not (plan.removals or plan.frees > 0):
+        return
+    if not plan.room:
+        yield "Needs", "No free space beside the store."
+    else:
+        free = "" if plan.free_space is None else f" The disk has {format_bytes(plan.free_space)}"
+        is_short = plan.free_space is not None and plan.free_space < plan.room
+        ending = ", so some space may not come back yet." if is_short else "." * bool(free)
+        yield "Needs", f"{format_bytes(plan.room)} of free space for a while.{free}{ending}"
+
+
+def _keeping(plan: PrunePlan, archive: str | None) -> Iterator[tuple[str, str]]:
+    if archive is None:
+        yield "Archive", "Not chosen yet. The real run needs --archive REPO or --no-archive."
+    elif archive:
+        size = format_bytes(sum(removal.bytes for removal in plan.removals))
+        yield "Archive", f"{archive} gets a copy first: {size}, before compression."
+    else:
+        yield "Risk", f"{_FOR_GOOD} {_RACE}" if plan.may_race else _FOR_GOOD
