@@ -17,7 +17,7 @@ from support.scans import scan_here
 
 from agentfootprint.cli.main import run
 from agentfootprint.core.zstd import zstd
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG, MIGRATE, VACUUM
+from agentfootprint.frameworks.commands import CHECKPOINT_LOG, MIGRATE, TRIM, VACUUM
 from agentfootprint.frameworks.profile import Remedy
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.findings.kinds.table import KINDS
@@ -106,7 +106,8 @@ def test_each_command_covers_two_files_of_one_name_and_frees_what_it_promised(co
 
 def test_every_command_of_a_remedy_is_tested():
     tables = [GENERAL, *(profile.remedies for profile in profiles().values())]
-    assert {remedy.command for table in tables for remedy in table.values()} == {None, *MAKERS}
+    commands = {None, *MAKERS, TRIM}  # tests/cli/test_printed_prunes.py pastes the last.
+    assert {remedy.command for table in tables for remedy in table.values()} == commands
 
 
 def test_every_kind_has_a_general_remedy():

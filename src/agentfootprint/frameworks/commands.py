@@ -3,3 +3,5 @@
 VACUUM = "sqlite3 {store} VACUUM"
 CHECKPOINT_LOG = 'sqlite3 {store} "PRAGMA wal_checkpoint(TRUNCATE)"'
 MIGRATE = "agentfootprint migrate {store} {new_store}"
+PRUNE_IDLE = "agentfootprint prune {sessions} --idle {idle} --archive {archive}"
+TRIM = "agentfootprint prune {sessions} --keep-checkpoints 1 --archive {archive}"

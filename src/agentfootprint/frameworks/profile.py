@@ -58,9 +58,12 @@ class Remedy:
     cost: str
     command: str | None = None
     """To be pasted into a shell. It is repeated for each file, with `{store}` for the file and
-    `{new_store}` for an unused name beside it."""
+    `{new_store}` for an unused name beside it. For `prune`, `{sessions}` is the store that holds
+    the file's sessions, `{archive}` an archive beside that, and `{idle}` an age that suits it."""
     prevention: str = field(default="", kw_only=True)
     """What stops or slows the growth."""
+    alternative: "Remedy | None" = field(default=None, kw_only=True)
+    """Another action and command, which come first where `command` cannot run as printed."""
 
 
 @dataclass(frozen=True)

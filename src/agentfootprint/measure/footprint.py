@@ -164,6 +164,9 @@ class Finding(Struct, frozen=True):
     """What to do about what is stored already, which `command` does. Empty if nothing helps."""
     prevention: str = ""
     """What stops or slows the growth. Empty if nothing does."""
+    alternative: str = ""
+    """What to do in place of `now`, where there is a second way."""
+    alternative_command: str | None = None
 
 
 class Growth(Struct, frozen=True):

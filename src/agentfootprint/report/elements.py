@@ -1,7 +1,7 @@
 """The elements that a report is made of, whatever its format. Every string is plain text."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ class Card:
     details: Sequence[tuple[str, str]]
     gain: str = ""
     """What there is to be had by acting on it."""
-    command: str = ""
-    """A shell command to copy. It follows the first detail, which may say what to do before it."""
+    commands: Mapping[str, str] = field(default_factory=dict)
+    """Shell commands to copy, by the label of the detail that each follows."""
     is_good_news: bool = False
 
 

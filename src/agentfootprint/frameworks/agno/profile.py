@@ -38,10 +38,5 @@ PROFILE = Profile(
             prevention="Keep your own copy of the media, and create the Agent with "
             "store_media=False.",
         ),
-        "no-retention": Remedy(
-            "Keep a copy of the database, then call db.delete_sessions(ids) on finished sessions.",
-            "They cannot be resumed. {reclaim}",
-            prevention="Do the same on a schedule.",
-        ),
     },
 )

@@ -49,9 +49,9 @@ PROFILE = Profile(
     remedies={
         "no-retention": Remedy(
             action="",
-            cost="Transcripts that have not changed for that long are deleted while Claude Code "
-            "runs, and cannot be resumed.",
-            prevention="Keep a copy of ~/.claude/projects, then lower cleanupPeriodDays in "
+            cost="Claude Code itself removes transcripts, with no copy, once they are older than "
+            "cleanupPeriodDays.",
+            prevention="Do the same on a schedule, with an age below cleanupPeriodDays in "
             "~/.claude/settings.json.",
         ),
         "giant-record": Remedy(

@@ -28,9 +28,8 @@ _DATABASES = (
 )
 
 _FEWER_SESSIONS = Remedy(
-    "Keep a copy, then remove finished sessions with codex delete ID, forks before their parents. "
-    "Never edit or remove a rollout by hand: forks and databases point into it by byte offset.",
-    "A deleted session cannot be resumed. codex archive keeps it, but frees nothing.",
+    action="",
+    cost="Never delete or edit a rollout by hand: forks and databases point into it by offset.",
     prevention="local_thread_store_compression = true, under [features] in config.toml, "
     "compresses old rollouts. Codex lists that feature as under development.",
 )
@@ -54,6 +53,7 @@ PROFILE = Profile(
         # What Codex shows is kept apart from what it sends, and no setting stops that.
         "same-value-twice": _FEWER_SESSIONS,
         "no-retention": _FEWER_SESSIONS,
+        "largest-part": _FEWER_SESSIONS,
         "opaque": Remedy(
             "None is needed: the provider encrypts the model's reasoning, and Codex keeps it to "
             "resume with.",

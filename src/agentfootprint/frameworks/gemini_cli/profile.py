@@ -30,10 +30,9 @@ def _sets_the_time(record: Record) -> bool:
 
 
 _SHORTER_RETENTION = (
-    'Keep a copy of ~/.gemini/tmp, then lower general.sessionRetention.maxAge from "30d" in '
-    "settings.json. It is applied to a project when Gemini CLI starts there."
+    "Do the same on a schedule, with an age below general.sessionRetention.maxAge in settings.json."
 )
-_SESSIONS_GO = "Gemini CLI deletes sessions older than maxAge, even those that you have restored."
+_SESSIONS_GO = "Gemini CLI itself removes sessions older than maxAge, even restored ones."
 _RETENTION = Remedy(action="", cost=_SESSIONS_GO, prevention=_SHORTER_RETENTION)
 _NO_SETTING = Remedy(
     action="",

@@ -31,12 +31,6 @@ PROFILE = Profile(
             cost="It needs an artifact service, and covers only files in new user messages.",
             prevention="Add SaveFilesAsArtifactsPlugin() to the app's plugins.",
         ),
-        "no-retention": Remedy(
-            "Keep a copy of the database, then call the session service's delete_session() on "
-            "finished sessions.",
-            "They cannot be resumed. {reclaim}",
-            prevention="Do the same on a schedule.",
-        ),
     },
     locations=(Location(".", (".adk/session.db", "*/.adk/session.db")),),
 )

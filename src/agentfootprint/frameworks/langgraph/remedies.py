@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentfootprint.frameworks.commands import MIGRATE
+from agentfootprint.frameworks.commands import MIGRATE, TRIM
 from agentfootprint.frameworks.fields import Record, head, tail
 from agentfootprint.frameworks.langgraph.javascript import HEAD_BYTES, is_from_javascript
 from agentfootprint.frameworks.profile import Remedy
@@ -30,9 +30,12 @@ def mark(row: Record) -> str | None:
 _CONVERT = "Convert it with nothing lost, and open the new database with CompactSaver."
 _CONVERTING_COST = "One line of code, and a pause for the last rows."
 _KEEP_SAVER = "LangGraph.js wrote checkpoints here, so keep its own saver."
-_DELETE_THREADS = "Keep a copy, then call deleteThread(id) on finished threads."
-_LEAVE_IN_PLACE = "Leave old checkpoints and writes in place: state is rebuilt from them."
-_CANNOT_RESUME = "A deleted thread cannot resume."
+_TRIMMING = Remedy(
+    "Move each thread's earlier checkpoints to an archive, with no change to the application.",
+    "Going back to an archived checkpoint takes agentfootprint restore.",
+    TRIM,
+)
+_LEAVE_IN_PLACE = "Never delete old checkpoints or writes by hand: state is rebuilt from them."
 _UNCONVERTIBLE = Remedy(
     "Archiving shrinks a dump or a pickle: agentfootprint archive add REPO {store}",
     "It must be restored before use.",
@@ -87,8 +90,9 @@ def _remedy(kind: str, saver: str, habit: str) -> Remedy:
         )
     if saver == "javascript":
         return Remedy(
-            f"{_KEEP_SAVER} {_DELETE_THREADS} {{reclaim}}",
-            f"{_CANNOT_RESUME} {cost}".strip(),
+            f"{_KEEP_SAVER} {_TRIMMING.action}",
+            f"{_TRIMMING.cost} {cost}".strip(),
+            TRIM,
             prevention=prevention or "Keep less in the state, and large values outside it.",
         )
     return Remedy(
@@ -97,46 +101,12 @@ def _remedy(kind: str, saver: str, habit: str) -> Remedy:
         MIGRATE,
         prevention="CompactSaver then stores each repeated value once."
         + f" To save still less: {prevention[:1].lower()}{prevention[1:]}" * bool(prevention),
+        alternative=_TRIMMING,
     )
 
-
-def _for_age(action: str, cost: str, *marks: str) -> dict[str, Remedy]:
-    """One remedy for old threads under several marks."""
-    remedy = Remedy(action, cost, prevention="Do the same on a schedule.")
-    return {f"no-retention:{each}".rstrip(":"): remedy for each in marks}
-
-
-_DELETE_IN_PYTHON = (
-    "Keep a copy, then call the checkpointer's delete_thread(id) on finished threads."
-)
-_PRUNING_COST = "A deleted thread cannot resume, and a pruned one loses time travel."
 
 # A dump or an encrypted row can hide the mark, so the plain remedies must suit delta threads.
 REMEDIES = {
     **{key: remedy for kind in _PREVENTIONS for key, remedy in _for_repetition(kind)},
-    **_for_age(
-        f"{_DELETE_THREADS} {{reclaim}}",
-        _CANNOT_RESUME,
-        *("javascript", "javascript-stepwise", "javascript-delta"),
-    ),
-    **_for_age(
-        "Keep a copy, then call the CompactSaver's delete_thread(id) or prune(ids) on finished "
-        "threads. Its prune keeps what a DeltaChannel needs.",
-        _PRUNING_COST,
-        *("compact", "compact-stepwise", "compact-delta"),
-    ),
-    **_for_age(
-        f"Start new threads in a new database, and archive this one when its threads finish. "
-        f"{_LEAVE_IN_PLACE}",
-        "An old thread resumes only after its database is restored.",
-        "delta",
-    ),
-    **_for_age(
-        f"{_DELETE_IN_PYTHON} PostgresSaver 3.2 also has prune(ids), which refuses DeltaChannel "
-        "threads. {reclaim}",
-        _PRUNING_COST,
-        "postgres",
-    ),
-    **_for_age(f"{_DELETE_IN_PYTHON} {{reclaim}}", _CANNOT_RESUME, ""),
     "no-retention:file": _UNCONVERTIBLE,
 }

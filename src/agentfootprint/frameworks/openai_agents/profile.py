@@ -1,7 +1,7 @@
 """The OpenAI Agents SDK's session database."""
 
 from agentfootprint.frameworks.openai_agents.sessions import SESSIONS
-from agentfootprint.frameworks.profile import Layout, Profile, Remedy
+from agentfootprint.frameworks.profile import Layout, Profile
 
 PROFILE = Profile(
     "openai-agents",
@@ -14,11 +14,4 @@ PROFILE = Profile(
             time="created_at",
         ),
     ),
-    remedies={
-        "no-retention": Remedy(
-            "Keep a copy of the database, then await clear_session() on finished sessions.",
-            "They cannot be resumed. {reclaim}",
-            prevention="Do the same on a schedule.",
-        ),
-    },
 )

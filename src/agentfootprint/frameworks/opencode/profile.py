@@ -110,14 +110,11 @@ _FILES = (
     Layout("", "conversation", path=re.compile(r"/opencode/prompt-(history|stash)\.jsonl$")),
 )
 
-_DROP_SESSIONS = (
-    "Keep a copy (opencode export ID), then run opencode session delete ID on finished sessions."
+_NO_SETTING = Remedy(
+    action="",
+    cost="Older sessions are no longer at hand.",
+    prevention="OpenCode has no setting for this, so do the same on a schedule.",
 )
-_DROP_COST = (
-    "They must be imported to resume. A session's sub-agents are deleted with it, and are not in "
-    "its export. {reclaim}"
-)
-_NO_SETTING = Remedy(f"OpenCode has no setting for this. {_DROP_SESSIONS}", _DROP_COST)
 
 PROFILE = Profile(
     "opencode",
@@ -128,10 +125,7 @@ PROFILE = Profile(
         "text-resaved": _NO_SETTING,
         "superseded-versions": _NO_SETTING,
         "same-value-twice": _NO_SETTING,
-        "forked-copies": Remedy(
-            f"A fork is a whole copy, and resumes without its parent. {_DROP_SESSIONS}", _DROP_COST
-        ),
-        "no-retention": Remedy(_DROP_SESSIONS, _DROP_COST, prevention="Do the same on a schedule."),
+        "forked-copies": _NO_SETTING,
         "large-wal": Remedy(
             "Quit every OpenCode process, then checkpoint the log. Never delete the -wal file.",
             "Nothing is lost. While OpenCode runs, the log grows back to about 4 MB.",

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.fields import one_of
-from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy
+from agentfootprint.frameworks.profile import Layout, Location, Profile
 from agentfootprint.frameworks.session_rules import Files, SessionRules
 from agentfootprint.frameworks.strands.reader import StrandsReader
 
@@ -25,13 +25,6 @@ PROFILE = Profile(
             "session_id session_type created_at", "state", check=one_of("session_type", "AGENT")
         ),
     ),
-    remedies={
-        "no-retention": Remedy(
-            "Keep a copy, then call the session manager's delete_session() on finished sessions.",
-            "They cannot be resumed.",
-            prevention="Do the same on a schedule.",
-        ),
-    },
     locations=(Location("~/.strands", ("sessions",)), Location(".", (".strands",))),
     sessions=SessionRules(
         files=(Files(re.compile(r"/([^/]+)/(?:scopes/agent/|agents/agent_|session\.json$)")),),

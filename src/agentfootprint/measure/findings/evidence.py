@@ -40,6 +40,8 @@ class Cause(NamedTuple):
     """Its bytes by the name of the file or server that holds them."""
     mark: str = ""
     """Selects a variant of the remedy."""
+    idle_days: int = 14
+    """When its remedy takes a session to be finished. Some tools delete theirs at 30 days."""
 
 
 class Suspect(NamedTuple):

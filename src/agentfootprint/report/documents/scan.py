@@ -77,9 +77,9 @@ def _card(finding: Finding, footprint: Footprint) -> Card:
         title=title(finding),
         figure=size if finding.bytes else "",
         text=finding.evidence,
-        details=advice(finding),
+        details=[(label, text) for label, text, _ in advice(finding)],
         gain=space_to_be_had(finding),
-        command=finding.command or "",
+        commands={label: command for label, _, command in advice(finding) if command},
     )
 
 

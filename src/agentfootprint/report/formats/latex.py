@@ -58,10 +58,10 @@ def _paragraphs(block: Block) -> Iterator[str]:
         yield _escape(block)
     elif isinstance(block, Card):
         yield _labelled(block.title, " ".join(filter(None, (block.figure, block.text, block.gain))))
-        for place, (label, detail) in enumerate(block.details):
+        for label, detail in block.details:
             yield _labelled(f"{label}:", detail)
-            if place == 0 and block.command:
-                yield rf"\texttt{{{_escape(block.command)}}}"
+            if command := block.commands.get(label):
+                yield rf"\texttt{{{_escape(command)}}}"
     elif isinstance(block, Table) and block.rows:
         if block.folded:
             yield f"{_escape(block.folded)}:"

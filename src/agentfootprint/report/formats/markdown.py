@@ -33,10 +33,10 @@ def _paragraphs(block: Block) -> Iterator[str]:
         figure = f" ({_escape(block.figure)})" if block.figure else ""
         text = _escape(f"{block.text} {block.gain}".strip())
         yield f"**{_escape(block.title)}**{figure}{': ' if text else ''}{text}"
-        for place, (label, detail) in enumerate(block.details):
+        for label, detail in block.details:
             yield f"**{_escape(label)}:** {_escape(detail)}"
-            if place == 0 and block.command:
-                yield f"    {printable(block.command)}"  # No text can end an indented block.
+            if command := block.commands.get(label):
+                yield f"    {printable(command)}"  # No text can end an indented block.
     elif isinstance(block, Table) and block.rows:
         if block.folded:
             yield f"{_escape(block.folded)}:"

@@ -1,5 +1,7 @@
 """Findings in plain words, for a reader who knows none of this project's terms."""
 
+from typing import NamedTuple
+
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import Finding, Footprint
 
@@ -70,9 +72,22 @@ def space_to_be_had(finding: Finding) -> str:
     return f"About {possible} is avoidable." if finding.recoverable else ""
 
 
-def advice(finding: Finding) -> list[tuple[str, str]]:
+class Step(NamedTuple):
+    """One part of a finding's advice, and the command that carries it out."""
+
+    label: str
+    text: str
+    command: str | None = None
+
+
+def advice(finding: Finding) -> list[Step]:
     """What to do about a finding, with labels. Results of the first release have one remedy."""
-    steps = [("Now", finding.now), ("From now on", finding.prevention)]
+    steps = [
+        Step("Now", finding.now),
+        Step("Or", finding.alternative, finding.alternative_command),
+        Step("From now on", finding.prevention),
+    ]
     if not (finding.now or finding.prevention):
-        steps = [("Fix", finding.remedy)]
-    return [(label, text) for label, text in (*steps, ("Cost", finding.cost)) if text]
+        steps = [Step("Fix", finding.remedy)]
+    steps = [step for step in (*steps, Step("Cost", finding.cost)) if step.text]
+    return [step._replace(command=finding.command) for step in steps[:1]] + steps[1:]

@@ -47,5 +47,6 @@ def no_retention(evidence: Evidence) -> Iterator[Cause]:
             text = f"{share:.0%} is more than {age} days older than the newest record;"
             text += f" the oldest by {newest - min(days):,} days."
             heaviest = max(roots, key=lambda root: root.bytes)
-            yield Cause(tool, size, size, text, heaviest.group.table or pattern_for(files), files)
+            place = heaviest.group.table or pattern_for(files)
+            yield Cause(tool, size, size, text, place, files, idle_days=age)
             break

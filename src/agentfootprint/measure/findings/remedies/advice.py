@@ -4,17 +4,18 @@ import re
 import shutil
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from agentfootprint.core.shell_words import quoted
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.findings.remedies.choice import Case, divide
 from agentfootprint.measure.findings.remedies.commands import COMMANDS, Command
-from agentfootprint.measure.findings.remedies.stores import Stores, quoted
+from agentfootprint.measure.findings.remedies.stores import Stores
 from agentfootprint.measure.footprint import Finding
 
 _TOLERANCE = 0.1
-_OPERAND = re.compile(r"\{(new_)?store\}")
+_OPERAND = re.compile(r"\{(store|new_store|sessions|archive)\}")
 
 
 class Adviser:
@@ -31,13 +32,13 @@ class Adviser:
         command = case.remedy.command or ""
         parts: dict[str | None, Counter[str]] = defaultdict(Counter)
         for name, size in case.cause.files.items():
-            parts[self._given.get((command, name))][name] = size
+            parts[self._given.get(self._subject(command, name))][name] = size
         groups = parts or {None: Counter()}
         for earlier, cause in zip(groups, divide(case.cause, list(groups.values())), strict=True):
             remedy = case.remedy
             if earlier:
                 action = f"The command for {earlier} deals with this too."
-                remedy = replace(remedy, action=action, command=None)
+                remedy = replace(remedy, action=action, command=None, alternative=None)
             yield self._finding(Case(case.kind, cause, remedy))
 
     def _finding(self, case: Case) -> Finding:
@@ -45,11 +46,20 @@ class Adviser:
         names = sorted(cause.files, key=lambda name: -cause.files[name])
         frees = self._promise(remedy.command, names) if remedy.command else None
         if remedy.command:
-            self._given.update(((remedy.command, name), kind) for name in names)
+            self._given.update((self._subject(remedy.command, name), kind) for name in names)
         smaller = self._stores.evidence.total - (frees or cause.recoverable or 0)
         only_store = self._stores.operand(names[0]) if len(names) == 1 else None
-        now = remedy.action.replace("{smaller}", format_bytes(smaller))
-        now = now.replace("{store}", only_store or "STORE")
+
+        def words(action: str) -> str:
+            action = action.replace("{smaller}", format_bytes(smaller))
+            action = action.replace("{idle}", f"{cause.idle_days} days")
+            return action.replace("{store}", only_store or "STORE")
+
+        def line(command: str | None) -> str | None:
+            idle = f"{cause.idle_days}d"
+            return self._command_line(command.replace("{idle}", idle), names) if command else None
+
+        now, other = words(remedy.action), remedy.alternative
         return Finding(
             kind=kind,
             bytes=cause.bytes,
@@ -58,12 +68,18 @@ class Adviser:
             evidence=cause.evidence,
             remedy=_together(now, remedy.prevention),
             cost=remedy.cost,
-            command=self._command_line(remedy.command, names) if remedy.command else None,
+            command=line(remedy.command),
             place=cause.place,
             frees=frees,
             now=now,
             prevention=remedy.prevention,
+            alternative=words(other.action) if other else "",
+            alternative_command=line(other.command) if other else None,
         )
+
+    def _subject(self, command: str, name: str) -> tuple[str, str]:
+        """A command, and what it works on: the file, or the whole store of its sessions."""
+        return command, self._stores.sessions_operand(name) if "{sessions}" in command else name
 
     def _promise(self, command: str, names: list[str]) -> int | None:
         """What a command frees in these files, if that is known closely enough."""
@@ -92,9 +108,14 @@ class Adviser:
         return " && ".join(dict.fromkeys(self._for_one(command, name) for name in names or [""]))
 
     def _for_one(self, command: str, name: str) -> str:
-        store = self._stores.operand(name) or ""
-        target = self._stores.new_target(name) if "{new_store}" in command else ""
-        return _OPERAND.sub(lambda found: target if found[1] else store, command)
+        operands: dict[str, Callable[[str], str | None]] = {
+            "store": self._stores.operand,
+            "new_store": self._stores.new_target,
+            "sessions": self._stores.sessions_operand,
+            "archive": self._stores.archive_operand,
+        }
+        wanted = {word: operands[word](name) or "" for word in set(_OPERAND.findall(command))}
+        return _OPERAND.sub(lambda found: wanted[found[1]], command)
 
 
 def _together(now: str, prevention: str) -> str:

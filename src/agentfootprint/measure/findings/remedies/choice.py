@@ -17,6 +17,7 @@ from agentfootprint.measure.findings.remedies.general import (
     ARCHIVING,
     GENERAL,
     NOT_HELPED_BY_ARCHIVING,
+    PRUNING,
 )
 from agentfootprint.measure.findings.remedies.stores import Stores
 
@@ -82,9 +83,13 @@ def _remedy_for(kind: str, cause: Cause, name: str, stores: Stores) -> Remedy:
     remedy = next(
         r for r in _candidates(kind, cause, name, stores) if _helps(r, cause, name, stores)
     )
-    if not remedy.action and holder in ARCHIVING and kind not in NOT_HELPED_BY_ARCHIVING:
-        archiving = ARCHIVING[holder]
-        remedy = replace(remedy, action=archiving.action, cost=f"{remedy.cost} {archiving.cost}")
+    if remedy.alternative and not _can_run(remedy.alternative, cause, name, stores):
+        remedy = replace(remedy, alternative=None)
+    if not remedy.action and kind not in NOT_HELPED_BY_ARCHIVING:
+        moving = PRUNING if _can_run(PRUNING, cause, name, stores) else ARCHIVING.get(holder)
+        if moving:
+            cost = f"{remedy.cost} {moving.cost}"
+            remedy = replace(remedy, action=moving.action, cost=cost, command=moving.command)
     action, cost = (
         text.replace("{reclaim}", _RECLAIM[variety]).strip()
         for text in (remedy.action, remedy.cost)
@@ -110,11 +115,17 @@ def _helps(remedy: Remedy, cause: Cause, name: str, stores: Stores) -> bool:
     """False where the remedy's command is unsafe, or leaves alone the table with the cause."""
     if remedy.command == VACUUM and stores.depends_on_implicit_rowids(name):
         return False
+    pages, table = stores.evidence.tally.pages.get(name), cause.place.partition(" › ")[0]
+    if "{sessions}" in (remedy.command or ""):
+        return stores.holds_sessions(name, cause.tool, table)
     tables = COMMANDS.get(remedy.command or "", Command()).tables
     if tables is None:
         return True
-    pages, table = stores.evidence.tally.pages.get(name), cause.place.partition(" › ")[0]
     return pages is not None and (table not in pages.tables or table.rpartition(".")[2] in tables)
+
+
+def _can_run(remedy: Remedy, cause: Cause, name: str, stores: Stores) -> bool:
+    return stores.operand(name) is not None and _helps(remedy, cause, name, stores)
 
 
 def _runnable(remedy: Remedy, name: str, stores: Stores) -> Remedy:
@@ -124,8 +135,15 @@ def _runnable(remedy: Remedy, name: str, stores: Stores) -> Remedy:
     if "{new_store}" in command and is_server:
         steps = f"Create an empty database, and run: {command}"
         steps = steps.replace("{new_store}", "NEW_DATABASE_URL")
+        if other := remedy.alternative:
+            second = Remedy(f"{remedy.action} {steps}", remedy.cost)
+            cost = f"{other.cost} {remedy.cost}"
+            return replace(other, cost=cost, prevention=remedy.prevention, alternative=second)
     elif "store}" in command and not is_server and not stores.has_path(name):
         steps = f"On a local copy, run: {command}".replace("{new_store}", "NEW_FILE")
+    elif "{sessions}" in command and stores.operand(name) is None:
+        steps = f"Where the application keeps it, run: {command}"
+        steps = steps.replace("{sessions}", "STORE").replace("{archive}", "REPO")
     elif command == MIGRATE:
         return replace(remedy, action=f"{remedy.action} {_fate_of_old_file(name, stores)}")
     else:

@@ -1,6 +1,6 @@
 """What to do about each kind of finding, where the tool's profile has nothing more exact."""
 
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG, VACUUM
+from agentfootprint.frameworks.commands import CHECKPOINT_LOG, PRUNE_IDLE, VACUUM
 from agentfootprint.frameworks.profile import Remedy
 
 _CHANGE_SAVING = "A change to the code that saves."
@@ -19,6 +19,13 @@ _REVOKE = "Revoke these keys."
 _KEYS_FROM_ENVIRONMENT = "Give the agent its keys through its environment, and not in its state."
 _OLD_KEYS_STOP = "Whatever else uses the old keys stops working."
 
+PRUNING = Remedy(
+    "Move the sessions that have been idle for {idle} to an archive. It shows its plan, and asks.",
+    "An archived session resumes only after agentfootprint restore.",
+    PRUNE_IDLE,
+)
+"""What frees space now where a remedy only prevents growth, if a profile describes the sessions."""
+
 # These are words and not commands: they remove files, so the user must choose which.
 ARCHIVING = {
     "file": Remedy(
@@ -32,7 +39,7 @@ ARCHIVING = {
         "The agent cannot read it again until it is restored.",
     ),
 }
-"""What frees space now where a remedy only prevents growth, by what holds the bytes."""
+"""The same for any other store, by what holds the bytes."""
 
 NOT_HELPED_BY_ARCHIVING = frozenset(("git-snapshots", "near-size-limit", "opaque"))
 

@@ -1,17 +1,23 @@
 """The files and servers that remedies are for, and their names as a shell takes them."""
 
 import os
-import shlex
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
+from agentfootprint.core.errors import UsageError
+from agentfootprint.core.shell_words import path_word, quoted
 from agentfootprint.core.text import valid_text
+from agentfootprint.frameworks.recognise import profiles
+from agentfootprint.frameworks.sessions.extent import whole_store
+from agentfootprint.frameworks.sessions.files import file_rule
+from agentfootprint.frameworks.sessions.rows import rules_for
 from agentfootprint.measure.findings.evidence import Evidence
 from agentfootprint.sources.files.sidecars import with_sidecars
-from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
+from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES, Folder
 
 Holder = Literal["file", "sqlite", "postgres"]
 
@@ -28,6 +34,7 @@ class Stores:
             sidecar.name: name for name, whole in self._files.items() for sidecar in whole.sidecars
         }
         self._targets: set[Path] = set()
+        self._tool_folders: dict[Path, Path | None] = {}
 
     def owner(self, name: str) -> str:
         """The database to which a log or journal belongs. Any other file is its own owner."""
@@ -61,7 +68,7 @@ class Stores:
         if name in self._servers:
             return quoted(name)
         path = self._path(name)
-        return _quoted_path(path) if path else None
+        return path_word(path) if path else None
 
     def new_target(self, name: str) -> str:
         """A name beside a local file that no file has, and that no other command was given."""
@@ -71,7 +78,41 @@ class Stores:
         targets = (path.with_name(prefix + path.name) for prefix in prefixes)
         target = next(each for each in targets if each not in self._targets and _is_unused(each))
         self._targets.add(target)
-        return _quoted_path(target)
+        return path_word(target)
+
+    def holds_sessions(self, name: str, tool: str, place: str) -> bool:
+        """Whether a profile describes sessions in a file, and in `place` if that is its table."""
+        if not tool or not (rules := profiles()[tool].sessions):
+            return False
+        path = (self._path(name) or Path(name)).absolute()
+        if name in self._pages:
+            database = name if name in self._servers else path
+            described = {rule.table for rule in rules_for(rules, database)}
+            present = self._pages[name].tables
+            tables = [place] if place in present else present
+            return any(table.rpartition(".")[2] in described for table in tables)
+        return bool(file_rule(rules, path)) or any(path.match(each.file) for each in rules.lines)
+
+    def sessions_operand(self, name: str) -> str:
+        """The store that holds a file's sessions, as a word in a command."""
+        path = self._store_of_sessions(name)
+        return path_word(_from_here(path)) if path else quoted(name)
+
+    def archive_operand(self, name: str) -> str:
+        """An archive for a file's sessions. It is the same on every scan, and outside the store."""
+        store = self._store_of_sessions(name)
+        stem = store.with_name(store.name or "root") if store else Path("sessions").absolute()
+        places = (Path(f"{stem}-archive{number if number > 1 else ''}") for number in count(1))
+        return path_word(_from_here(next(filter(_can_be_archive, places))))
+
+    def _store_of_sessions(self, name: str) -> Path | None:
+        if (path := self._path(name)) is None:
+            return None
+        path, tree = path.absolute(), self._files[name].file.tree
+        if path.parent not in self._tool_folders:
+            self._tool_folders[path.parent] = _tool_folder(path)
+        is_one_of_many = name not in self._pages and isinstance(tree, Folder)
+        return self._tool_folders[path.parent] or (tree.root if is_one_of_many else path)
 
     def has_path(self, name: str) -> bool:
         return self._path(name) is not None
@@ -80,22 +121,26 @@ class Stores:
         """None for what is in a bucket or an archive, or has a name that cannot be printed."""
         whole = self._files.get(name)
         path = whole.file.tree.local_path(whole.file) if whole else None
-        if path and path.is_relative_to(Path.cwd()):
-            path = path.relative_to(Path.cwd())
+        path = path and _from_here(path)
         return path if path and valid_text(path) == str(path) and str(path).isprintable() else None
+
+
+def _tool_folder(path: Path) -> Path | None:
+    """The folder of the coding agent's store that `path` lies in, if it lies in one."""
+    with suppress(UsageError):  # `prune` explains a store that is joined by links.
+        if (folder := whole_store(path)[0]) != path:
+            return folder
+    return None
+
+
+def _from_here(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _can_be_archive(path: Path) -> bool:
+    return not os.path.lexists(path) or (path / "snapshots").is_dir()
 
 
 def _is_unused(database: Path) -> bool:
     """SQLite would take over a file that has the name of a sidecar, so those count too."""
     return not any(os.path.lexists(f"{database}{end}") for end in ("", *SIDECAR_SUFFIXES))
-
-
-def _quoted_path(path: Path) -> str:
-    """A path is given in full where it could be taken for an option, a home folder or a URL."""
-    word = str(path)
-    could_mislead = word.startswith(("-", "~")) or ":" in word or "=" in word
-    return quoted(str(path.absolute()) if could_mislead else word)
-
-
-def quoted(word: str) -> str:
-    return f'"{word}"' if os.name == "nt" else shlex.quote(word)

@@ -70,10 +70,10 @@ def _finding(finding: Finding) -> Iterator[RenderableType]:
     yield indented(Text(printable(finding.evidence)))
     if gain := space_to_be_had(finding):
         yield indented(Text(gain, "bold green"))
-    for place, (label, text) in enumerate(advice(finding)):
+    for label, text, command in advice(finding):
         yield indented(Text.assemble((f"{label}: ", "green"), printable(text)))
-        if place == 0 and finding.command:
-            line = (("  Run: ", "green"), printable(finding.command))
+        if command:
+            line = (("  Run: ", "green"), printable(command))
             yield Text.assemble(*line, no_wrap=True, overflow="ignore")
 
 

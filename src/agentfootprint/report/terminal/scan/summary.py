@@ -63,11 +63,11 @@ def _cause(finding: Finding) -> Iterator[Paragraph]:
     yield Paragraph(_plain(finding.evidence), _EVIDENCE, 2)
     if gain := space_to_be_had(finding):
         yield Paragraph(Text(gain, "bold green"), _ANSWER, 1)
-    for place, (label, text) in enumerate(advice(finding)):
+    for place, (label, text, command) in enumerate(advice(finding)):
         # The first step may say what to do before the command, such as to stop the agent.
         yield Paragraph(_labelled(label, text), _FIRST_STEP if place == 0 else _ADVICE, 1)
-        if place == 0 and finding.command:
-            yield Paragraph(_labelled("Run", finding.command), _ANSWER, is_command=True)
+        if command:
+            yield Paragraph(_labelled("Run", command), _ANSWER, is_command=True)
 
 
 def _other_findings(footprint: Footprint, cause: Finding | None) -> Iterator[Paragraph]:
