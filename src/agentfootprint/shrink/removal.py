@@ -127,3 +127,5 @@ class Estimate(Struct, frozen=True):
     """The free space that removing and reclaiming need for a while."""
     reusable: int = 0
     """What a server keeps, and can fill again."""
+    notes: tuple[str, ...] = ()
+    """Sentences on the space that will not come back, and why."""

@@ -109,7 +109,7 @@ class PostgresSql(Sql):
     def columns(self, table: str) -> set[str]:
         query = """SELECT attname::text FROM pg_attribute
                    WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped"""
-        return {name for (name,) in self.rows(query, table)}
+        return {name for (name,) in self.rows(query, quoted(table))}
 
 
 def for_psycopg(query: str) -> str:

@@ -1,12 +1,13 @@
 """The sessions' parts that lie in a database, SQLite or PostgreSQL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
 from agentfootprint.frameworks.session_rules import Rows, SessionRules
 from agentfootprint.frameworks.sessions.collector import Collector
 from agentfootprint.frameworks.sessions.parts import RowsPart, Session
+from agentfootprint.frameworks.sessions.understood import fits
 from agentfootprint.sources.sql import Row, Sql, quoted
 
 
@@ -28,7 +29,7 @@ def collect_rows(collector: Collector, sql: Sql, database: Path | str) -> Iterat
     unread = sql.tables()
     rules = [rule for rule in rules_for(collector.rules, database) if rule.table in unread]
     for rule in rules:
-        if rule.table in unread and _fits(rule, sql):
+        if rule.table in unread and fits(rule, sql):
             unread.remove(rule.table)
             collector.databases.add(database)
             _collect_table(collector, sql, database, rule)
@@ -44,19 +45,21 @@ def condition(rule: Rows) -> str:
     return f"{quoted(via.column)} IN ({keys})"
 
 
-def _fits(rule: Rows, sql: Sql) -> bool:
-    own, session = sql.columns(rule.table), rule.session.split()
-    if (via := rule.via) is None:
-        return own.issuperset([*session, *rule.columns.split()])
-    is_joined = sql.columns(via.table).issuperset([*session, via.key])
-    return is_joined and own.issuperset([via.column, *rule.columns.split()])
+def row_size(sql: Sql, columns: Iterable[str], table: str) -> str:
+    """The expression for the size of a row's cells. `table` is as the query names it."""
+    sizes = (f"{sql.size_function}({table}.{quoted(name)})" for name in sorted(columns))
+    return " + ".join(f"coalesce({size}, 0)" for size in sizes)
 
 
 def _collect_table(collector: Collector, sql: Sql, database: Path | str, rule: Rows) -> None:
-    """Read a table in one pass. Grouping in SQL could need a sort, and so room on the disk."""
+    """Read a table in one pass, or have a server sum it up.
+
+    In SQLite, grouping could need a sort, and so room on the disk.
+    """
     sql.hold([rule.table, *([rule.via.table] if rule.via else [])])
     columns = sql.columns(rule.table)
-    read = sorted(columns & _columns_of_fields(rule))
+    summary = rule.postgres_facts if sql.is_postgres else None
+    read = [] if summary else sorted(columns & _columns_of_fields(rule))
     width = len(rule.session.split())
     found: dict[Row, tuple[Session, RowsPart]] = {}
     for row in sql.stream(_query(sql, rule, columns, read)):
@@ -68,10 +71,14 @@ def _collect_table(collector: Collector, sql: Sql, database: Path | str, rule: R
             found[key] = session, RowsPart(database, rule, key)
             session.parts.append(found[key][1])
         session, part = found[key]
-        part.count += 1
-        part.bytes += row[width]
+        part.count += row[width]
+        part.bytes += row[width + 1]
         if read:
-            collector.learn(session, rule, dict(zip(read, row[width + 1 :], strict=True)))
+            collector.learn(session, rule, dict(zip(read, row[width + 2 :], strict=True)))
+    names = [*rule.session.split(), *rule.columns.split()]
+    for row in sql.stream(summary) if summary else ():
+        if row[:width] in found:
+            collector.learn(found[row[:width]][0], rule, dict(zip(names, row, strict=True)))
 
 
 def _key_text(value: object) -> str:
@@ -88,15 +95,14 @@ def _columns_of_fields(rule: Rows) -> set[str]:
 
 
 def _query(sql: Sql, rule: Rows, columns: set[str], read: list[str]) -> str:
-    """Selects each row's session columns, its size, and the columns in `read`."""
+    """Selects the session columns, a number of rows, their size, and the columns in `read`."""
     tables, keyed = f"{quoted(rule.table)} AS own", "own"
     if via := rule.via:
         link = f"own.{quoted(via.column)} = joined.{quoted(via.key)}"
         tables, keyed = f"{tables} JOIN {quoted(via.table)} AS joined ON {link}", "joined"
-    sizes = (f"coalesce({sql.size_function}(own.{quoted(name)}), 0)" for name in sorted(columns))
-    selected = [
-        *(f"{keyed}.{quoted(name)}" for name in rule.session.split()),
-        " + ".join(sizes),
-        *(f"own.{quoted(name)}" for name in read),
-    ]
+    key = ", ".join(f"{keyed}.{quoted(name)}" for name in rule.session.split())
+    size = row_size(sql, columns, "own")
+    if sql.is_postgres and not read:
+        return f"SELECT {key}, count(*), sum({size})::bigint FROM {tables} GROUP BY {key}"
+    selected = [key, "1", size, *(f"own.{quoted(name)}" for name in read)]
     return f"SELECT {', '.join(selected)} FROM {tables}"

@@ -37,6 +37,13 @@ def holds_index_terms(rows: Batch) -> bool:
     )
 
 
+def external_contents(db: apsw.Connection) -> dict[str, str]:
+    """Each full-text index that keeps no text, with the table that does, in lower case."""
+    query = "SELECT name, sql FROM sqlite_schema WHERE type = 'table' AND rootpage = 0"
+    found = ((name, _CONTENT.search(str(sql))) for name, sql in db.execute(query).fetchall())
+    return {str(name): content[1].strip().lower() for name, content in found if content}
+
+
 def depends_on_implicit_rowids(db: apsw.Connection) -> bool:
     """Whether a full-text index finds its text by row numbers that VACUUM is free to change."""
     query = "SELECT name, rootpage, sql FROM sqlite_schema WHERE type = 'table'"

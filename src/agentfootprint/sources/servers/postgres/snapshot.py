@@ -47,7 +47,7 @@ class PostgresSnapshot(psycopg.Connection[Any]):
     def begin(self, name: str) -> Self:
         self.name = name
         opening = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        settings = (*_without_time_limits(self), lock_timeout(LOCK_WAIT_SECONDS), *_READING)
+        settings = (*without_time_limits(self), lock_timeout(LOCK_WAIT_SECONDS), *_READING)
         self.execute(";".join((opening, *settings)), prepare=False)
         return self
 
@@ -129,7 +129,7 @@ def open_connection(kind: type[C], address: PostgresAddress) -> C:
     return background.run(lambda: kind.connect(autocommit=True, **options), wait)
 
 
-def _without_time_limits(db: psycopg.Connection[Any]) -> list[str]:
+def without_time_limits(db: psycopg.Connection[Any]) -> list[str]:
     """Statements that lift the server's time limits for one transaction, as pg_dump does.
 
     Those limits are set for an application's short queries, and reading a whole table is not one.

@@ -1,0 +1,1 @@
+"""Sessions' rows: what the SQLite and PostgreSQL holders share, and where the two differ."""
