@@ -1,0 +1,52 @@
+"""After a kill or a full disk nothing is lost, the store opens, and the same command finishes."""
+
+import subprocess
+import sys
+
+import pytest
+from support.langgraph_graphs import chat, stock, talk
+from support.paths import CHECKOUT
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="It forks, and mounts a file system."),
+]
+OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
+
+def mishaps(scenario, *arguments, prefix=()):
+    """Run a scenario of support/mishaps.py, which makes the checks. Gives how many it met."""
+    command = [*prefix, sys.executable, "-m", "support.mishaps", scenario, *arguments]
+    done = subprocess.run(command, cwd=CHECKOUT / "tests", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return int(done.stdout)
+
+
+def converse(place):
+    with stock(place) as saver:
+        for name in "ab":
+            talk(chat(saver), 4, name)
+
+
+@pytest.mark.parametrize(
+    "scenario", ["kill_prune", "kill_prune_without_archive", "kill_restore", "kill_trim"]
+)
+def test_a_kill_at_each_step(scenario, tmp_path):
+    converse(tmp_path / "a.sqlite")
+    assert mishaps(scenario, tmp_path) > 10
+
+
+def test_a_kill_at_each_step_on_postgres(postgres, tmp_path):
+    converse(postgres)
+    assert mishaps("kill_on_server", tmp_path, postgres) >= 3
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["full_store", "full_archive", "full_store_and_archive", "full_database", "full_on_restore"],
+)
+def test_a_full_disk(scenario, tmp_path):
+    if subprocess.run([*OWN_MOUNTS, "true"]).returncode:
+        pytest.skip("This system allows no mount namespace.")
+    converse(tmp_path / "a.sqlite")
+    assert mishaps(scenario, tmp_path, prefix=OWN_MOUNTS) > 0
