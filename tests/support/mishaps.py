@@ -65,7 +65,7 @@ def _killed_at(number, action, folder):
     psycopg.Cursor.executemany = watched(psycopg.Cursor.executemany)
     try:
         assert action(step).failures == []
-    except BaseException:
+    except BaseException:  # noqa: BLE001 - a child must never return into its parent's loop
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
@@ -109,7 +109,8 @@ def _kill_prunes(folder, store, selection, ids, *, archived=True, **options):
             _restore_all(store, Archive(folder / "archive"), ids)
             assert contents(store) == whole, number
         if not was_killed:
-            return number
+            break
+    return number
 
 
 def _kill_restores(folder, store, selection, ids):
@@ -121,8 +122,9 @@ def _kill_restores(folder, store, selection, ids):
         _restore_all(store, archive, ids)
         assert contents(store) == whole, number
         if not was_killed:
-            return number
+            break
         prune(store, selection)
+    return number
 
 
 def kill_prune(folder):

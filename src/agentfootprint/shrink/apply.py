@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.units import format_bytes, plural
-from agentfootprint.frameworks.session_rules import Facts
 from agentfootprint.frameworks.sessions.in_use import InUse
-from agentfootprint.frameworks.sessions.parts import FilePart, Session
+from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink import check, looking_again
 from agentfootprint.shrink.copies import Copy, UnreadableError, copies_in, put_back, write_copy
 from agentfootprint.shrink.keeping.keeper import Keeper
 from agentfootprint.shrink.keeping.kept import Kept
+from agentfootprint.shrink.order import in_waves, places_in_order
 from agentfootprint.shrink.plan import Plan, by_place
 from agentfootprint.shrink.removal import (
     CHANGED,
@@ -26,11 +26,11 @@ from agentfootprint.shrink.removal import (
     Reasons,
     Removal,
     SessionKey,
-    Share,
+    State,
     key_of,
 )
 from agentfootprint.shrink.results import Left, Outcome, cause_of, shown
-from agentfootprint.shrink.sparing import doubts, in_waves, needed_by_the_rest, rules_of
+from agentfootprint.shrink.sparing import doubts, needed_by_the_rest, rules_of
 from agentfootprint.shrink.survey import free_space, sessions_in, size_of
 
 Progress = Callable[[str, int, int], None]
@@ -67,6 +67,7 @@ class Pruning:
         self._gone: dict[SessionKey, Removal] = {}
         self._left = dict(plan.left)
         self._snapshot: Kept | None = None
+        self._copies: dict[SessionKey, Copy] = {}
         self._put_back: list[SessionKey] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []
@@ -203,23 +204,10 @@ class Pruning:
             self._leave(reasons)
 
     def _places(self, removals: Iterable[Removal]) -> list[Place]:
-        """The holders, in the order in which they give up their shares.
-
-        Files tell the most about a session, so they go last. On a disk that is short of room they
-        go first, since only they need none.
-        """
-        shares, free = by_place(removals), free_space(self._request.store)
+        free = free_space(self._request.store)
         is_short = free is not None and free < self._plan.room
-        wanted = {*self._request.selection.where, "*"} if self._request.selection.where else set()
-
-        def rank(place: Place) -> tuple[bool, ...]:
-            is_files = place.kind == "files"
-            facts = list(_facts(shares[place]))
-            selects = any(not wanted.isdisjoint(each.metadata) for each in facts)
-            tells = any(each.time for each in facts)
-            return (not (is_short and is_files), selects, is_files, tells)
-
-        return sorted(sorted(shares), key=rank) if len(shares) > 1 else list(shares)
+        where = self._request.selection.where
+        return places_in_order(by_place(removals), where, is_short_of_room=is_short)
 
     def _reclaim(self) -> None:
         """Those that need the least room come first, and so make room for the others."""
@@ -260,8 +248,10 @@ class Pruning:
             self._gone.pop(key, None)
             self._left.setdefault(key, f"it {what_happened}")
         if self._snapshot:
-            copies = copies_in(self._snapshot, self._request.store)
-            self._bring_back([copy for copy in copies if copy.key in undone])
+            if not self._copies:
+                copies = copies_in(self._snapshot, self._request.store)
+                self._copies = {copy.key: copy for copy in copies}
+            self._bring_back([self._copies[key] for key in sorted(undone)])
         else:
             self._failures += (
                 f"Session {key.id} {what_happened}. With no archive, what went cannot be put back."
@@ -272,13 +262,9 @@ class Pruning:
         for copy in copies:
             with self._attempting(f"put back session {copy.record.id} from {copy.snapshot.id}"):
                 put_back(self._holders, [copy])
+                for place, share in copy.shares().items():
+                    # Rows and lines go beside newer ones, but two files cannot have one name.
+                    holder = self._holders[place]
+                    if place.kind == "files" and holder.state(share) is State.MOVED_ON:
+                        raise FootprintError("a newer file has the name of one of its own")
                 self._put_back.append(copy.key)
-
-
-def _facts(shares: Iterable[Share]) -> Iterator[Facts]:
-    """The rules by which these shares' parts tell of their sessions."""
-    for share in shares:
-        if isinstance(share.parts[0], FilePart):
-            yield from rules_of(share.session.tool).files
-        else:
-            yield from (part.rule for part in share.parts if not isinstance(part, FilePart))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -73,6 +73,27 @@ class Copy:
         return not self.record.trim
 
     @property
+    def origin(self) -> str:
+        """The store that it came from. One that was named by a folder above it is the same."""
+        return str(self.store) if self._is_from_here else self.snapshot.store
+
+    @property
+    def _is_from_here(self) -> bool:
+        origin, root = Path(self.snapshot.store), self.store.root
+        is_nested = origin.is_relative_to(root) or root.is_relative_to(origin)
+        return is_nested and not self.store.address
+
+    @property
+    def belongs_beside(self) -> bool:
+        """Whether the store is a part of the one that was pruned, and this came from another."""
+        if not self._is_from_here or not self.record.pieces:
+            return False
+        piece = self.record.pieces[0]
+        name = str(piece.description.get(_PLACE) or piece.name)
+        root, origin = self.store.root, Path(self.snapshot.store)
+        return root != origin and not (origin / name).is_relative_to(root)
+
+    @property
     def key(self) -> SessionKey:
         """The key that the session would have in the store."""
         home = self.record.home
@@ -131,13 +152,21 @@ class Copy:
     def _renamed(self, name: str) -> str:
         """A path's name in the store, which may have been named by a file or a folder above it."""
         origin, root = Path(self.snapshot.store), self.store.root
-        if name == "." and root.is_dir() and not origin.is_dir():
-            return self.store.name_of(origin) if origin.is_relative_to(root) else origin.name
-        return "." if origin / name == root else name
+        if self._is_from_here and (origin / name).is_relative_to(root):
+            return self.store.name_of(origin / name)
+        if name == ".":
+            return origin.name if root.is_dir() else name
+        return "." if root.is_file() and _has_one_home(self.snapshot) else name
+
+
+@lru_cache(maxsize=1)  # It is asked for each of a snapshot's sessions.
+def _has_one_home(snapshot: Kept) -> bool:
+    return len({record.home for record in snapshot.sessions}) == 1
 
 
 def copies_in(snapshot: Kept, store: Store) -> Iterator[Copy]:
-    return (Copy(snapshot, record, store) for record in snapshot.sessions)
+    copies = (Copy(snapshot, record, store) for record in snapshot.sessions)
+    return (copy for copy in copies if not copy.belongs_beside)
 
 
 def recent_copies(archive: Archive, store: Store, warnings: list[str]) -> dict[SessionKey, Copy]:

@@ -2,27 +2,24 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 
-from agentfootprint.archive.api import Archive, folder_of, repository_of
+from agentfootprint.archive.api import Archive, folder_of
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.frameworks.sessions.expiry import expiry_warning
 from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink import looking_again
 from agentfootprint.shrink.apply import Progress
-from agentfootprint.shrink.copies import Copy, copies_in, put_back
+from agentfootprint.shrink.archived import Archived
+from agentfootprint.shrink.copies import Copy, put_back
 from agentfootprint.shrink.holders.kinds import Holders, place_of
-from agentfootprint.shrink.keeping.kept import find_kept, open_kept
+from agentfootprint.shrink.order import in_waves
 from agentfootprint.shrink.removal import Reasons, SessionKey, State, key_of
 from agentfootprint.shrink.results import Left, Outcome, cause_of, shown
-from agentfootprint.shrink.sparing import doubts, in_waves, needs_of
+from agentfootprint.shrink.sparing import doubts, needs_of
 from agentfootprint.shrink.store import Store
 from agentfootprint.shrink.survey import sessions_in, size_of
 
 _MOVED_ON = "it has moved on since it was archived, and is not overwritten"
-
-_History = dict[SessionKey, list[Copy]]
-"""Each session's copies, newest first."""
 
 
 @dataclass
@@ -30,7 +27,8 @@ class Comparison:
     """How the copies that were asked for, and those that they need, compare with the store."""
 
     before: int
-    missing: _History = field(default_factory=dict)
+    missing: dict[SessionKey, list[Copy]] = field(default_factory=dict)
+    """The sessions to be restored, each with its copies, newest first."""
     left: Reasons = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -67,72 +65,18 @@ class Restoring:
     ) -> None:
         if not ids and snapshot is None:
             raise UsageError("Say what to restore, with --session or --snapshot.")
-        repository_of(archive)  # It refuses a place that has no archive.
         self._store, self._holders, self._archive = store, Holders(store), archive
-        self._by_id = snapshot is None
+        self._archived, self._by_id = Archived(archive, store), snapshot is None
         self._failed: set[SessionKey] = set()
-        self._warnings: list[str] = []
-        self._histories: dict[str, _History] = {}
-        """By the store that they were taken from."""
-        for kept in find_kept(archive, warnings=self._warnings):
-            history = self._histories.setdefault(kept.store, {})
-            for copy in copies_in(kept, store):
-                history.setdefault(copy.key, []).append(copy)
         if snapshot is None:
-            self._asked = [self._newest(each) for each in dict.fromkeys(ids)]
+            self._asked = list(map(self._archived.newest, dict.fromkeys(ids)))
         else:
-            self._asked = self._in_snapshot(snapshot, set(ids))
-
-    def _newest(self, session_id: str) -> Copy:
-        """Copies from this very store are preferred to those from any other."""
-        found = [
-            copies[0]
-            for history in self._histories.values()
-            for key, copies in history.items()
-            if key.id == session_id
-        ]
-        found = [copy for copy in found if copy.snapshot.store == str(self._store)] or found
-        if not found:
-            damage = "".join(f" {warning}" for warning in self._warnings)
+            self._asked = self._archived.in_snapshot(snapshot, ids)
+        is_elsewhere = any(copy.origin != str(store) for copy in self._asked)
+        if is_elsewhere and not store.root.exists():
             raise UsageError(
-                f"The archive has no session {session_id}. `agentfootprint sessions` on the "
-                f"archive lists the ids.{damage}"
+                f"{store} does not exist. To restore into a new folder, make it first."
             )
-        if len(found) > 1:
-            origins = (
-                f"{each.record.home or each.snapshot.store} ({each.snapshot.id})" for each in found
-            )
-            raise UsageError(
-                f"The archive has a session {session_id} from each of {' and '.join(origins)}. "
-                "Add --snapshot."
-            )
-        return found[0]
-
-    def _in_snapshot(self, snapshot: str, ids: set[str]) -> list[Copy]:
-        own = find_kept(self._archive, str(self._store), []) if snapshot == "latest" else iter(())
-        kept = next(own, None) or open_kept(self._archive, snapshot)
-        copies = [each for each in copies_in(kept, self._store) if not ids or each.record.id in ids]
-        if unknown := ids - {copy.record.id for copy in copies}:
-            raise UsageError(f"Snapshot {kept.id} has no session {', '.join(sorted(unknown))}.")
-        # The store may be one of several databases in the folder that was pruned.
-        own_file = [each for each in copies if each.key.home == str(self._store)]
-        return own_file if own_file and self._store.root.is_file() else copies
-
-    def _to_put_back(self, asked: Copy) -> list[Copy]:
-        """The copies that bring a session back to where it was before `asked` was made."""
-        history = self._histories.get(asked.snapshot.store, {}).get(asked.key, [asked])
-        at = next((n for n, each in enumerate(history) if each.snapshot.id == asked.snapshot.id), 0)
-        if asked.whole:
-            for older in history[at + 1 :]:
-                if not asked.is_remainder_of(older):
-                    break
-                asked = older
-            return [asked]
-        # An older checkpoint may be read from rows that a later trim took.
-        older_trims = takewhile(
-            lambda copy: not copy.whole, history[at + 1 :] if self._by_id else []
-        )
-        return [*(copy for copy in history[: at + 1] if not copy.whole), *older_trims]
 
     def compare(self) -> Comparison:
         try:
@@ -144,11 +88,11 @@ class Restoring:
         catalog = sessions_in(self._store)
         now, doubted = {key_of(session): session for session in catalog.sessions}, doubts(catalog)
         before = size_of(self._holders, catalog, folder_of(self._archive))
-        result = Comparison(before, warnings=[*self._warnings, *catalog.warnings])
+        result = Comparison(before, warnings=[*self._archived.warnings, *catalog.warnings])
         asked, queue = {copy.key for copy in self._asked}, list(self._asked)
         seen = set(asked)
         for first in queue:  # It grows by the sessions that these need.
-            key, copies = first.key, self._to_put_back(first)
+            key, copies = first.key, self._archived.undoing(first, with_older_trims=self._by_id)
             states = {self._state(copy, now.get(key)) for copy in copies}
             if not first.whole and key not in now:
                 result.refuse(key, "these are only its older checkpoints, and the rest is gone")
@@ -163,8 +107,7 @@ class Restoring:
             elif key in asked:
                 result.left[key] = "it is in the store already"
             for needed in needs_of(first.session()):
-                history = self._histories.get(first.snapshot.store, {}).get(needed, [])
-                if whole := next((copy for copy in history if copy.whole), None):
+                if whole := self._archived.newest_whole(first.origin, needed):
                     queue += [] if needed in seen else [whole]
                     seen.add(needed)
                 elif needed not in now:

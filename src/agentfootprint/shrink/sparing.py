@@ -1,9 +1,7 @@
 """Which sessions must stay: for their own sake, or because one that stays needs them."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Sequence
 from pathlib import Path
 
 from agentfootprint.frameworks.recognise import profiles
@@ -81,21 +79,3 @@ def _may_hold_parts(path: Path, rules: SessionRules) -> bool:
         return not set(rules.folders).isdisjoint(path.parts)
     is_database = any(rule.database for rule in rows.rules_for(rules, path))
     return is_database or files.file_rule(rules, path) is not None
-
-
-def in_waves(sessions: Iterable[Session]) -> Iterator[list[SessionKey]]:
-    """Groups of sessions, each before those that it needs. A circle of needs comes last, whole."""
-    by_key = {key_of(session): session for session in sessions}
-    sorter: TopologicalSorter[SessionKey] = TopologicalSorter(dict.fromkeys(by_key, ()))
-    for key, session in by_key.items():
-        for other in filter(by_key.__contains__, needs_of(session)):
-            sorter.add(other, key)
-    with suppress(CycleError):
-        sorter.prepare()
-    while ready := sorter.get_ready():
-        yield list(ready)
-        sorter.done(*ready)
-        for key in ready:
-            del by_key[key]
-    if by_key:
-        yield list(by_key)

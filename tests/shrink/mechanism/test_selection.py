@@ -171,6 +171,16 @@ def test_what_changes_after_the_plan_stays_with_all_that_it_needs(home, archive,
     assert (list_sessions(home).sessions, outcome.failures) == (staying, [])
 
 
+def test_a_file_that_its_tool_begins_anew_is_not_passed_off_as_put_back(home, archive):
+    def interfere(step, *_):
+        if step == "Checking":
+            grow_file(home)
+
+    outcome = plan(home, select(3), archive).apply(interfere)
+    assert "a newer file" in outcome.failures[0]
+    assert (outcome.put_back, rollout(home, 3).read_text()) == ([], "{}\n")
+
+
 def test_without_an_archive_a_fork_that_came_too_late_is_a_failure(home):
     def interfere(step, *_):
         if step == "Checking":
