@@ -204,10 +204,13 @@ class Pruning:
             self._leave(reasons)
 
     def _places(self, removals: Iterable[Removal]) -> list[Place]:
-        free = free_space(self._request.store)
-        is_short = free is not None and free < self._plan.room
+        shares, free = by_place(removals), free_space(self._request.store)
+        # Deleting rows first writes about as much again, to a log or a journal.
+        rows = (share for place in shares if place.kind != "files" for share in shares[place])
+        needed = self._plan.room + sum(part.bytes for share in rows for part in share.parts)
+        is_short = free is not None and free < needed
         where = self._request.selection.where
-        return places_in_order(by_place(removals), where, is_short_of_room=is_short)
+        return places_in_order(shares, where, is_short_of_room=is_short)
 
     def _reclaim(self) -> None:
         """Those that need the least room come first, and so make room for the others."""

@@ -183,7 +183,7 @@ def recent_copies(archive: Archive, store: Store, warnings: list[str]) -> dict[S
 
 
 def put_back(holders: Holders, copies: Sequence[Copy]) -> None:
-    """Add what is missing of some copies, none of which needs another."""
+    """Add what is missing of some copies, in their order."""
     by_place: dict[Place, list[KeptShare]] = {}
     for copy in copies:
         for place, share in copy.shares().items():

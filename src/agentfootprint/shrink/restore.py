@@ -1,6 +1,7 @@
 """Putting archived sessions back into a store, beside what it has gained since."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentfootprint.archive.api import Archive, folder_of
@@ -19,6 +20,7 @@ from agentfootprint.shrink.sparing import doubts, needs_of
 from agentfootprint.shrink.store import Store
 from agentfootprint.shrink.survey import sessions_in, size_of
 
+_BATCH = 1000
 _MOVED_ON = "it has moved on since it was archived, and is not overwritten"
 
 
@@ -74,9 +76,7 @@ class Restoring:
             self._asked = self._archived.in_snapshot(snapshot, ids)
         is_elsewhere = any(copy.origin != str(store) for copy in self._asked)
         if is_elsewhere and not store.root.exists():
-            raise UsageError(
-                f"{store} does not exist. To restore into a new folder, make it first."
-            )
+            raise UsageError(f"{store} does not exist. To restore into a new folder, make it.")
 
     def compare(self) -> Comparison:
         try:
@@ -134,14 +134,13 @@ class Restoring:
     def run(self, progress: Progress | None) -> Outcome:
         """Compare once more, since the store may have changed, and put back what is missing."""
         result = self.compare()
-        total, done = len(result.missing), 0
+        waves = in_waves([copies[0].session() for copies in result.missing.values()])
+        keys = [key for wave in reversed(list(waves)) for key in wave]
         try:
-            waves = in_waves([copies[0].session() for copies in result.missing.values()])
-            for wave in reversed(list(waves)):
+            for done in range(0, len(keys), _BATCH):
                 if progress:
-                    progress("Restoring", done, total)
-                self._restore(wave, result)
-                done += len(wave)
+                    progress("Restoring", done, len(keys))
+                self._restore(keys[done : done + _BATCH], result)
             result.warnings += dict.fromkeys(self._expiry_warnings(result))
             outcome = result.outcome()
             self._holders.close()
@@ -152,26 +151,21 @@ class Restoring:
             self._holders.close()
         return outcome
 
-    def _restore(self, wave: list[SessionKey], result: Comparison) -> None:
-        for key in wave:
-            for needed in needs_of(result.missing[key][0].session()):
-                if needed in self._failed:
-                    self._fail(result, key, f"it needs {needed.id}, which was not restored")
-                    break
-        keys = [key for key in wave if key in result.missing]
-        try:
-            put_back(self._holders, [copy for key in keys for copy in result.missing[key]])
-        except (OSError, FootprintError):
-            # One bad session must not hold up the rest, and putting back can be repeated.
-            for key in keys:
-                try:
-                    put_back(self._holders, result.missing[key])
-                except (OSError, FootprintError) as error:
-                    self._fail(result, key, cause_of(error))
-
-    def _fail(self, result: Comparison, key: SessionKey, why: str) -> None:
-        self._failed.add(key)
-        result.refuse(key, why)
+    def _restore(self, keys: list[SessionKey], result: Comparison) -> None:
+        """Put back some sessions, each after those that it needs."""
+        if not self._failed:
+            with suppress(OSError, FootprintError):
+                put_back(self._holders, [copy for key in keys for copy in result.missing[key]])
+                return
+        # One bad session must not hold up the rest, and putting back can be repeated.
+        for key in keys:
+            try:
+                for needed in self._failed.intersection(needs_of(result.missing[key][0].session())):
+                    raise FootprintError(f"it needs {needed.id}, which was not restored")
+                put_back(self._holders, result.missing[key])
+            except (OSError, FootprintError) as error:
+                self._failed.add(key)
+                result.refuse(key, cause_of(error))
 
     def _expiry_warnings(self, result: Comparison) -> Iterator[str]:
         for key, copies in result.missing.items():

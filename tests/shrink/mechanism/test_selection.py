@@ -240,6 +240,7 @@ def test_an_archive_in_the_store_is_neither_pruned_nor_counted(home):
 
 def test_a_session_among_whose_files_the_archive_lies_is_left(home):
     inside = Archive(home / "generated_images" / uid(3) / "archive")
+    inside.add(home / "config.toml")
     assert "archive" in reasons(prune(home, select(3), inside))[3]
 
 

@@ -237,17 +237,18 @@ def _merged(lines: list[bytes], pieces: list[Piece]) -> list[bytes]:
     """
     present = Counter(lines)
     gap_after = {"": 0} | {_mark(line): at + 1 for at, line in reversed(list(enumerate(lines)))}
-    gaps: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
-    for piece in pieces:
-        gap = 0  # It never falls, so a session's lines keep their order.
-        for line, place in _archived_lines(piece):
-            if present[line]:
-                present[line] -= 1
-                continue
-            by_anchor = gap_after.get(place.anchor, min(place.position, len(lines)))
-            gap = max(gap, by_anchor, gap_after.get(place.after, 0))
-            gaps[gap].append((place.position, line))
+    archived = [(*each, n) for n, piece in enumerate(pieces) for each in _archived_lines(piece)]
+    gaps: dict[int, list[bytes]] = defaultdict(list)
+    latest_gap = [0] * len(pieces)  # It never falls, so a session's lines keep their order.
+    for line, place, owner in sorted(archived, key=lambda each: each[1].position):
+        if present[line]:
+            present[line] -= 1
+            continue
+        by_anchor = gap_after.get(place.anchor, min(place.position, len(lines)))
+        gap = max(latest_gap[owner], by_anchor, gap_after.get(place.after, 0))
+        gap_after[_mark(line)] = latest_gap[owner] = gap
+        gaps[gap].append(line)
     merged = []
     for at in range(len(lines) + 1):
-        merged += [line for _, line in sorted(gaps.get(at, ()))] + lines[at : at + 1]
+        merged += gaps.get(at, []) + lines[at : at + 1]
     return merged
