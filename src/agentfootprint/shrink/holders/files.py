@@ -71,12 +71,13 @@ class FileHolder:
 
     def __init__(self, store: Store, place: Place) -> None:
         self._store, self._place = store, place
+        self._open_files = OpenFiles()
 
     def stamp(self, shares: Sequence[Share]) -> Reasons:
-        open_files, reasons = OpenFiles(), {}
+        reasons = {}
         for share in shares:
             share.stamp = stamps = _stamps(share)
-            if reason := _reason_to_leave(share, stamps, open_files):
+            if reason := _reason_to_leave(share, stamps, self._open_files):
                 reasons[share.key] = reason
         return reasons
 
@@ -105,10 +106,10 @@ class FileHolder:
                 yield Piece(self._place, name, msgspec.to_builtins(description), content)
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
-        open_files, reasons = OpenFiles(), {}
+        reasons = {}
         for share in shares:
             stamps = _stamps(share)
-            reason = _reason_to_leave(share, stamps, open_files)
+            reason = _reason_to_leave(share, stamps, self._open_files)
             if reason or stamps != share.stamp:
                 reasons[share.key] = reason or CHANGED
                 continue
@@ -144,7 +145,7 @@ class FileHolder:
                 _create(path, piece)
 
     def close(self) -> None:
-        pass
+        self._open_files = OpenFiles()
 
     def _remove_empty_folders(self, path: Path, session: Session) -> None:
         """Only those named after the session: its tool may be about to write to any other."""

@@ -12,8 +12,6 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from agentfootprint.archive.adding.file_groups import SourceFile
-from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.archive.storage.paths import shown
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.whole_files import sync_folder, write_durably
@@ -55,10 +53,6 @@ class Index(Struct):
         if not self.lines:
             return b"[]" if self.opening else b""
         return self.opening + self.separator.join(self.lines) + self.closing
-
-
-def is_open(path: Path, status: os.stat_result) -> bool:
-    return OpenFiles().include([SourceFile(path, b"", status)])
 
 
 def rewrite(path: Path, edit: Callable[[Index], Index]) -> None:

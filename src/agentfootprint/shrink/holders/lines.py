@@ -9,6 +9,8 @@ from hashlib import blake2b
 import msgspec
 from msgspec import Struct
 
+from agentfootprint.archive.adding.file_groups import SourceFile
+from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.archive.storage.paths import shown
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.frameworks.fields import Record
@@ -16,7 +18,7 @@ from agentfootprint.frameworks.session_rules import Lines
 from agentfootprint.frameworks.sessions.collector import as_id, pick
 from agentfootprint.frameworks.sessions.files import UNREADABLE
 from agentfootprint.frameworks.sessions.parts import LinesPart, Part
-from agentfootprint.shrink.holders.index_file import Index, is_open, rewrite
+from agentfootprint.shrink.holders.index_file import Index, rewrite
 from agentfootprint.shrink.holders.placing import Access
 from agentfootprint.shrink.removal import (
     CHANGED,
@@ -82,6 +84,7 @@ class LinesHolder:
     def __init__(self, store: Store, place: Place) -> None:
         self._store, self._place = store, place
         self._path = store.path(place.name).resolve()
+        self._open_files = OpenFiles()
         self._loaded: tuple[object, _Owners] | None = None
         self._going: dict[object, list[Part]] = {}
         """The parts of each session that was stamped."""
@@ -176,7 +179,7 @@ class LinesHolder:
         rewrite(self._path, with_pieces)
 
     def close(self) -> None:
-        self._loaded = None
+        self._loaded, self._open_files = None, OpenFiles()
 
     def _reason_to_leave(self) -> str | None:
         if not self._store.holds(self._path):
@@ -185,7 +188,7 @@ class LinesHolder:
             return CHANGED
         if not os.access(self._path.parent, os.W_OK):
             return f"you may not rewrite {shown(self._path)}"
-        if is_open(self._path, self._path.stat()):
+        if self._open_files.include([SourceFile(self._path, b"", self._path.stat())]):
             return f"a process has {shown(self._path)} open"
         return None
 
