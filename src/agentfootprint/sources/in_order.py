@@ -1,7 +1,8 @@
 """A store's records one after another, for readers that must see them in order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import apsw
 
@@ -11,7 +12,7 @@ from agentfootprint.sources.decode.allowance import Allowance
 from agentfootprint.sources.file_records import file_kind, read_file
 from agentfootprint.sources.files.sidecars import FileWithSidecars
 from agentfootprint.sources.files.special_names import is_credential_file
-from agentfootprint.sources.records import Batch, Gap
+from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.servers.server import Server
 from agentfootprint.sources.sql import Sql
 from agentfootprint.sources.sqlite.in_tree import open_database
@@ -20,13 +21,26 @@ from agentfootprint.sources.sqlite.rows import read_rows
 _ROWS_A_BATCH = 100
 
 
+class LooseRows(NamedTuple):
+    """Rows that have been taken out of the database called `name`."""
+
+    name: str
+    read: Callable[[Limits], Iterator[Batch | Gap]]
+    """Gives all of them, table by table in order of name, as a database does."""
+
+
+RecordStore = FileWithSidecars | Server | LooseRows
+
+
 def records_in_order(
-    store: FileWithSidecars | Server, allowance: Allowance, batches: int | None = None
+    store: RecordStore, allowance: Allowance, batches: int | None = None
 ) -> Iterator[Batch | Gap]:
     """Every record of one file or database. `batches` stops after that many of each table."""
     limits = allowance.limits
     most = batches and batches * _ROWS_A_BATCH
-    if isinstance(store, Server):
+    if isinstance(store, LooseRows):
+        yield from allowance.counting_stored(store.read(limits))
+    elif isinstance(store, Server):
         with store.connect() as view:
             yield from allowance.counting_stored(view.read_in_order(limits, most))
     elif not is_credential_file(store.name):

@@ -13,9 +13,8 @@ from agentfootprint.measure.engine import labels
 from agentfootprint.sources.decode.allowance import Allowance
 from agentfootprint.sources.decode.unfold import Unfolder
 from agentfootprint.sources.files.sidecars import FileWithSidecars
-from agentfootprint.sources.in_order import records_in_order
+from agentfootprint.sources.in_order import RecordStore, records_in_order
 from agentfootprint.sources.records import Batch, Gap, Limits
-from agentfootprint.sources.servers.server import Server
 
 
 class EntrySource:
@@ -28,7 +27,7 @@ class EntrySource:
 
     def __init__(
         self,
-        store: FileWithSidecars | Server,
+        store: RecordStore,
         limits: Limits,
         reader_for: Callable[[str], Reader],
         report_gap: Callable[[Gap], None],

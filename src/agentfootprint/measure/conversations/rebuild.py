@@ -16,8 +16,9 @@ from agentfootprint.frameworks.history.reader import Reader, UnknownRecordError
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.conversations.entries import EntrySource
 from agentfootprint.measure.credentials.patterns import mask_credentials_in
-from agentfootprint.sources.files.sidecars import FileWithSidecars, with_sidecars
+from agentfootprint.sources.files.sidecars import with_sidecars
 from agentfootprint.sources.files.tree import File, StrPath, Tree
+from agentfootprint.sources.in_order import LooseRows, RecordStore
 from agentfootprint.sources.inventory import take_inventory
 from agentfootprint.sources.records import Gap, Limits
 from agentfootprint.sources.servers.server import Server
@@ -56,7 +57,7 @@ def read_history(
     (opened,) = open_stores([store], old_versions=False).values()
     with Workers(1, isolate=isolate) as workers:
         history = workers.here().submit(_read_store, opened, session).result()
-    return history if step is None or not history.conversations else _input_of_step(history, step)
+    return input_of_step(history, step)
 
 
 def _read_store(store: Tree | Server, session: str | None) -> History:
@@ -67,6 +68,11 @@ def _read_store(store: Tree | Server, session: str | None) -> History:
         history = gather_conversations(inventory.files, [], Limits())
         history.warnings += [f"Could not read {e.name}: {e.cause}." for e in inventory.unreadable]
         history.complete &= not inventory.unreadable
+    return only_session(history, session)
+
+
+def only_session(history: History, session: str | None) -> History:
+    """`history`, cut down to the conversations of one session, if one is named."""
     if session is None or not history.conversations:
         return history
     chosen = [each for each in history.conversations if each.session == session]
@@ -74,11 +80,18 @@ def _read_store(store: Tree | Server, session: str | None) -> History:
         names = list(dict.fromkeys(conversation.session for conversation in history.conversations))
         some = mask_credentials_in(", ".join(names[:20]))
         raise UsageError(f"No session is called {session!r}. There are: {some}")
+    return with_only(history, chosen)
+
+
+def with_only(history: History, chosen: list[Conversation]) -> History:
     return replace(history, conversations=chosen, steps=len(list(_replies(chosen))))
 
 
 def gather_conversations(
-    files: list[File], servers: list[Server], limits: Limits, most_batches: int | None = None
+    files: list[File],
+    servers: Sequence[Server | LooseRows],
+    limits: Limits,
+    most_batches: int | None = None,
 ) -> History:
     """Every conversation in the files and servers. `most_batches` reads only the start of each."""
     readers: dict[str, Reader] = {}
@@ -89,7 +102,7 @@ def gather_conversations(
             readers[tool] = profiles()[tool].reader(tool) if tool else GeneralReader(tool)
         return readers[tool]
 
-    stores: list[FileWithSidecars | Server] = [*with_sidecars(files), *servers]
+    stores: list[RecordStore] = [*with_sidecars(files), *servers]
     for store in stores:
         source = EntrySource(store, limits, reader_for, partial(problems.add_gap, store.name))
         for reader, entry in source.entries(most_batches):
@@ -157,8 +170,10 @@ def _replies(conversations: Sequence[Conversation]) -> Iterator[tuple[Conversati
                 yield conversation, index
 
 
-def _input_of_step(history: History, step: int) -> History:
+def input_of_step(history: History, step: int | None) -> History:
     """`history`, cut down to the messages that came before the model's reply number `step`."""
+    if step is None or not history.conversations:
+        return history
     if not 1 <= step <= history.steps:
         raise UsageError(f"There is no step {step}: the model replied {history.steps:,} times.")
     conversation, index = list(_replies(history.conversations))[step - 1]
