@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from agentfootprint.core.errors import UsageError as UsageError
     from agentfootprint.measure.budgets.budget import Budget as Budget
     from agentfootprint.measure.conversations.rebuild import History as History
-    from agentfootprint.measure.conversations.rebuild import read_history as read_history
     from agentfootprint.measure.footprint import Footprint as Footprint
     from agentfootprint.measure.scan import scan as scan
     from agentfootprint.shrink.api import list_sessions as list_sessions
     from agentfootprint.shrink.api import plan_prune as plan_prune
     from agentfootprint.shrink.api import plan_restore as plan_restore
+    from agentfootprint.shrink.history.read import read_history as read_history
     from agentfootprint.shrink.selection import Selection as Selection
     from agentfootprint.sources.baseline import Baseline as Baseline
     from agentfootprint.sources.baseline import take_baseline as take_baseline
@@ -39,7 +39,7 @@ _HOMES = {
     "list_sessions": "shrink.api",
     "plan_prune": "shrink.api",
     "plan_restore": "shrink.api",
-    "read_history": "measure.conversations.rebuild",
+    "read_history": "shrink.history.read",
     "scan": "measure.scan",
     "take_baseline": "sources.baseline",
 }

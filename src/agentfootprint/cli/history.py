@@ -22,7 +22,8 @@ def history(
     Parameters
     ----------
     store
-        A file, a folder, a PostgreSQL URL, or an s3://, az:// or gs:// prefix.
+        A file, a folder, a PostgreSQL URL, or an s3://, az:// or gs:// prefix. Of an archive,
+        the sessions that prunes put there are read, without restoring them.
     step
         Only what the model was given for its reply of this number, counting from 1.
     session
@@ -34,11 +35,13 @@ def history(
     json
         Print one JSON document, with every text exactly as it is stored.
     """
-    from agentfootprint.measure.conversations.rebuild import read_history
+    from agentfootprint.archive.storage.repository import is_archive
     from agentfootprint.report.terminal.console import make_console, print_json
     from agentfootprint.report.terminal.history import print_history
+    from agentfootprint.shrink.history.read import read_history
 
-    opened = open_archive(store, password_file).snapshot(snapshot) if snapshot else store
+    archive = open_archive(store, password_file) if snapshot or is_archive(store) else None
+    opened = archive.snapshot(snapshot) if archive and snapshot else archive or store
     rebuilt = read_history(opened, session=session, step=step, isolate=False)
     if json:
         print_json(rebuilt)

@@ -24,8 +24,6 @@ from agentfootprint.shrink.store import Store
 
 T = TypeVar("T")
 
-_PLACE = "place"
-"""The member of a piece's description that holds its place's name."""
 _RECENT_SECONDS = 24 * 3600
 
 
@@ -38,7 +36,7 @@ def write_copy(keeper: Keeper, holders: Holders, removal: Removal) -> None:
     session, written = removal.session, []
     for share in removal.shares:
         for piece in _from_store(holders[share.place].read(share)):
-            description = {**piece.description, _PLACE: piece.place.name}
+            description = {**piece.description, manifest.PLACE: piece.place.name}
             content = _from_store(_content(piece))
             written.append(
                 keeper.write(session.id, piece.place.kind, piece.name, description, content)
@@ -119,11 +117,7 @@ class Copy:
 
     def is_remainder_of(self, older: "Copy") -> bool:
         """Whether this is only what a killed prune had left of the older copy."""
-        own, others = (
-            {(piece.holder, piece.name, piece.digest) for piece in copy.record.pieces}
-            for copy in (self, older)
-        )
-        return self.whole and older.whole and own <= others
+        return self.record.is_remainder_of(older.record)
 
     def shares(self, parts_now: Sequence[Part] = ()) -> dict[Place, KeptShare]:
         """Its pieces by holder, each with the parts that this holder has of the session now."""
@@ -136,7 +130,7 @@ class Copy:
 
     def _piece(self, stored: manifest.Piece) -> Piece:
         description, name = dict(stored.description), stored.name
-        if not isinstance(place := description.pop(_PLACE, None), str):
+        if not isinstance(place := description.pop(manifest.PLACE, None), str):
             raise DamageError(f"Snapshot {self.snapshot.id} does not say where {name!r} belongs.")
         if is_address(self.snapshot.store) != bool(self.store.address):
             raise UsageError(

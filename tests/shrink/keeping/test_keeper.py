@@ -81,7 +81,7 @@ def test_an_archive_in_a_bucket(s3):
 
 def test_a_store_is_named_without_its_password(archive):
     keep(archive, {"a": b"1"}, store="postgresql://me:hunter2@db/app")
-    (kept,) = find_kept(archive)
+    (kept,) = find_kept(archive, "postgresql://me:hunter2@db/app")
     assert "hunter2" not in kept.store + str(archive.list())
 
 

@@ -6,6 +6,7 @@ from agentfootprint.archive.api import Archive, repository_of
 from agentfootprint.archive.storage.repository import is_archive as is_archive
 from agentfootprint.shrink.keeping.kept import Kept, find_kept
 from agentfootprint.shrink.keeping.manifest import KeptSession
+from agentfootprint.shrink.results import shown
 
 
 class ArchivedSession(Struct, kw_only=True):
@@ -57,15 +58,15 @@ def archived_sessions(archive: Archive, warnings: list[str] | None = None) -> li
 
 def _describe(session: KeptSession, kept: Kept) -> ArchivedSession:
     return ArchivedSession(
-        id=session.id,
+        id=shown(session.id),
         tool=session.tool,
         bytes=session.bytes,
         last=session.last,
-        needs=session.needs,
-        home=session.home,
+        needs=list(map(shown, session.needs)),
+        home=shown(session.home),
         metadata=session.metadata,
-        includes=session.includes,
-        store=kept.store,
+        includes=list(map(shown, session.includes)),
+        store=shown(kept.store),
         snapshot=kept.id,
         removed=kept.time,
         trim=session.trim,

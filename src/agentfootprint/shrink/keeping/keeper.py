@@ -12,9 +12,7 @@ from agentfootprint.archive.api import Archive, repository_of
 from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.streams import StreamedSnapshot
 from agentfootprint.core.errors import DamageError, FootprintError
-from agentfootprint.core.masking import mask_secrets
-from agentfootprint.core.operands import is_address
-from agentfootprint.shrink.keeping.kept import Kept, packs_of, source_of
+from agentfootprint.shrink.keeping.kept import Kept, packs_of, source_of, without_password
 from agentfootprint.shrink.keeping.manifest import (
     MANIFEST_PATH,
     ROOT,
@@ -38,7 +36,7 @@ class Keeper:
     def __init__(self, archive: Archive, command: str, store: str) -> None:
         self._repository = repository_of(archive, create=True)
         self._snapshot = StreamedSnapshot(self._repository)
-        self._manifest = Manifest(command, mask_secrets(store) if is_address(store) else store, [])
+        self._manifest = Manifest(command, without_password(store), [])
         self._written: dict[str, SnapshotEntry] = {}
         self._folders: dict[str, str] = {}
         """The folder of each session's pieces, by its id."""

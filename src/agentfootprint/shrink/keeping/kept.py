@@ -1,6 +1,7 @@
 """Finding the snapshots that prunes made, and reading their sessions' pieces."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import BinaryIO
 
 from blake3 import blake3
@@ -8,10 +9,12 @@ from blake3 import blake3
 from agentfootprint.archive.api import Archive, exists, repository_of
 from agentfootprint.archive.chunks.packs import Packs
 from agentfootprint.archive.chunks.segments import read_file
-from agentfootprint.archive.format.snapshot import SnapshotEntry
+from agentfootprint.archive.format.snapshot import Snapshot, SnapshotEntry
 from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.archive.tree import open_entry
 from agentfootprint.core.errors import DamageError, UsageError
+from agentfootprint.core.masking import mask_secrets
+from agentfootprint.core.operands import is_address
 from agentfootprint.core.text import valid_text
 from agentfootprint.shrink.keeping.manifest import MANIFEST_PATH, Piece, decode_manifest
 
@@ -34,10 +37,9 @@ class Kept:
         self.id = snapshot_id
         self.time = snapshot.time_ns / 1e9
         """When it was made, in seconds since 1970."""
-        self._packs = packs
-        self._files = {entry.path: entry for entry in snapshot.entries if entry.kind == "file"}
+        self._repository, self._packs = repository, packs
         try:
-            with open_entry(packs, self._entry(MANIFEST_PATH)) as lines:
+            with open_entry(packs, self._entry(MANIFEST_PATH, _files_of(snapshot))) as lines:
                 manifest = decode_manifest(lines, snapshot_id)
         except OSError as error:
             raise self._damage("the manifest", error.strerror) from None
@@ -46,7 +48,7 @@ class Kept:
 
     def read(self, piece: Piece) -> Iterator[bytes]:
         """A piece's bytes. Each block is checked before it is given, and the whole at the end."""
-        entry, digest = self._entry(piece.entry), blake3()
+        entry, digest = self._entry(piece.entry, self._files), blake3()
         try:
             for block in read_file(self._packs, entry):
                 digest.update(block)
@@ -58,10 +60,15 @@ class Kept:
 
     def open(self, piece: Piece) -> BinaryIO:
         """A piece as a seekable file. Damage shows as an OSError."""
-        return open_entry(self._packs, self._entry(piece.entry))
+        return open_entry(self._packs, self._entry(piece.entry, self._files))
 
-    def _entry(self, path: str) -> SnapshotEntry:
-        if (entry := self._files.get(path.encode(errors="replace"))) is None:
+    @cached_property
+    def _files(self) -> dict[bytes, SnapshotEntry]:
+        """Held only once a piece is read, since most snapshots are opened for their manifest."""
+        return _files_of(self._repository.load(self.id))
+
+    def _entry(self, path: str, files: dict[bytes, SnapshotEntry]) -> SnapshotEntry:
+        if (entry := files.get(path.encode(errors="replace"))) is None:
             raise self._damage(path, "it is not listed")
         return entry
 
@@ -72,9 +79,17 @@ class Kept:
         )
 
 
+def _files_of(snapshot: Snapshot) -> dict[bytes, SnapshotEntry]:
+    return {entry.path: entry for entry in snapshot.entries if entry.kind == "file"}
+
+
 def packs_of(repository: Repository) -> Packs:
     """The packs as they are now, with a cache that suits the small ones that a prune writes."""
     return Packs(repository, _CACHE_BYTES)
+
+
+def without_password(store: str) -> str:
+    return mask_secrets(store) if is_address(store) else store
 
 
 def source_of(store: str) -> bytes:
@@ -83,7 +98,7 @@ def source_of(store: str) -> bytes:
     It differs from the store's path, or `forget --keep-last` would take the snapshot for a newer
     copy of the whole store, and drop the real one.
     """
-    return b"sessions of " + store.encode(errors="surrogatepass")
+    return b"sessions of " + without_password(store).encode(errors="surrogatepass")
 
 
 def open_kept(archive: Archive, snapshot: str) -> Kept:

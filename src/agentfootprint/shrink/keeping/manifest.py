@@ -16,6 +16,8 @@ from agentfootprint.frameworks.sessions.parts import Session
 VERSION = 1
 ROOT = "sessions"
 MANIFEST_PATH = f"{ROOT}/manifest.jsonl"
+PLACE = "place"
+"""The member of a piece's description that names the database or index that it came from."""
 _FORMAT = "agentfootprint-sessions"
 
 _Count = Annotated[int, Meta(ge=0)]
@@ -69,6 +71,14 @@ class KeptSession(Struct, kw_only=True):
             trim=trim,
             pieces=pieces,
         )
+
+    def is_remainder_of(self, older: "KeptSession") -> bool:
+        """Whether this is only what a killed prune had left of the older copy."""
+        own, others = (
+            {(piece.holder, piece.name, piece.digest) for piece in copy.pieces}
+            for copy in (self, older)
+        )
+        return not self.trim and not older.trim and own <= others
 
 
 class Manifest(Struct):

@@ -1,0 +1,1 @@
+"""Reading archived sessions as conversations, without restoring them or writing anything."""

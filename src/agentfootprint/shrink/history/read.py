@@ -1,0 +1,116 @@
+"""The conversations of any store, where an archive's are those of the sessions pruned into it."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+from agentfootprint.archive.api import Archive, repository_of
+from agentfootprint.archive.storage.repository import is_archive
+from agentfootprint.core.errors import DamageError, UsageError
+from agentfootprint.measure.conversations import rebuild
+from agentfootprint.measure.conversations.rebuild import History
+from agentfootprint.shrink.history.files import PieceTree
+from agentfootprint.shrink.history.rows import loose_rows
+from agentfootprint.shrink.keeping.kept import Kept, find_kept
+from agentfootprint.shrink.keeping.manifest import KeptSession
+from agentfootprint.shrink.removal import SessionKey
+from agentfootprint.shrink.results import shown
+from agentfootprint.sources.files.tree import StrPath, Tree
+from agentfootprint.sources.inventory import take_inventory
+from agentfootprint.sources.records import Limits
+
+_Copies = list[tuple[Kept, KeptSession]]
+"""A session's copies, newest first."""
+
+
+def read_history(
+    store: StrPath | Tree | Archive,
+    *,
+    session: str | None = None,
+    step: int | None = None,
+    isolate: bool = True,
+) -> History:
+    """Rebuild a store's conversations from its bytes alone.
+
+    Args:
+        store: A file, a folder, or anything else that `scan` reads. Of an archive, the sessions
+            that prunes put there are read. Give an encrypted one as an `Archive`.
+        session: Only this conversation or thread.
+        step: Only what the model was given for its reply of this number, counting from 1.
+        isolate: As for `scan`.
+    """
+    if not isinstance(store, Archive):
+        if isinstance(store, Tree) or not is_archive(store):
+            return rebuild.read_history(store, session=session, step=step, isolate=isolate)
+        store = Archive(store)
+    return rebuild.input_of_step(_read_archive(store, session), step)
+
+
+def _read_archive(archive: Archive, name: str | None) -> History:
+    repository_of(archive)  # It refuses a place that has no archive.
+    damage: list[str] = []
+    stores: dict[str, dict[SessionKey, _Copies]] = {}
+    for kept in find_kept(archive, warnings=damage):
+        for record in kept.sessions:
+            key = SessionKey(record.tool, record.home, record.id)
+            stores.setdefault(kept.store, {}).setdefault(key, []).append((kept, record))
+    found = [_read(chosen) for each in stores.values() if (chosen := _chosen(each, name))]
+    if not found:
+        lacks = "pruned session" if name is None else f"session {name!r}"
+        if damage:
+            raise DamageError(f"What can be read of the archive has no {lacks}. {damage[0]}")
+        raise UsageError(
+            f"The archive has no {lacks}. `agentfootprint sessions` on it lists those that it has, "
+            "and --snapshot reads the files of an `archive add`."
+        )
+    history = History(
+        conversations=[each for part in found for each in part.conversations],
+        steps=sum(part.steps for part in found),
+        warnings=[*damage, *(each for part in found for each in part.warnings)],
+        complete=not damage and all(part.complete for part in found),
+    )
+    return history if name is None else _only(history, name)
+
+
+def _chosen(sessions: dict[SessionKey, _Copies], name: str | None) -> list[_Copies]:
+    """The sessions of one store that may hold a conversation of this name, and those they need."""
+    keys = [key for key, copies in sessions.items() if name is None or _may_hold(copies, name)]
+    seen = set(keys)
+    for key in keys:  # It grows as it is read.
+        for _, record in sessions[key]:
+            needed = {key._replace(id=each) for each in record.needs} & sessions.keys()
+            keys += sorted(needed - seen)
+            seen |= needed
+    return [_latest_state(sessions[key]) for key in keys]
+
+
+def _may_hold(copies: _Copies, name: str) -> bool:
+    """A subgraph's name begins with its thread's id. An id of several columns ends in the name."""
+    ids = {shown(each) for _, record in copies for each in (record.id, *record.includes)}
+    return any(f"{name}/".startswith(f"{each}/") or each.endswith(f"/{name}") for each in ids)
+
+
+def _latest_state(copies: _Copies) -> _Copies:
+    """The copies that make up the session as it last was: the newest, and the trims before it."""
+    at = 0
+    while at + 1 < len(copies) and copies[at][1].is_remainder_of(copies[at + 1][1]):
+        at += 1
+    return [copies[at], *takewhile(lambda copy: copy[1].trim, copies[at + 1 :])]
+
+
+def _read(sessions: Iterable[_Copies]) -> History:
+    """Lines of index files are passed over, since they only repeat what transcripts hold."""
+    files, databases = [], []
+    for copies in sessions:
+        pieces = [(kept, piece) for kept, record in reversed(copies) for piece in record.pieces]
+        files += [(kept, piece) for kept, piece in pieces if piece.holder == "files"]
+        databases += loose_rows(each for each in pieces if each[1].holder not in ("files", "lines"))
+    inventory = take_inventory([PieceTree(files)])
+    return rebuild.gather_conversations(inventory.files, databases, Limits())
+
+
+def _only(history: History, name: str) -> History:
+    labels = {conversation.session for conversation in history.conversations}
+    # `sessions` gives an id of several columns whole, where a reader gives only the last.
+    shortened = (label for label in sorted(labels) if name.endswith(f"/{label}"))
+    label = name if name in labels else next(shortened, name)
+    return rebuild.only_session(history, label)

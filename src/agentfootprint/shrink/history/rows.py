@@ -1,0 +1,83 @@
+"""Archived rows in the form in which the history readers get those of a database."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+
+import apsw
+from xxhash import xxh3_128_intdigest
+
+from agentfootprint.core.errors import DamageError
+from agentfootprint.core.operands import is_address
+from agentfootprint.shrink.history.files import name_in
+from agentfootprint.shrink.holders.rows.encoding import encode_row, heading_of, read_records
+from agentfootprint.shrink.keeping.kept import Kept
+from agentfootprint.shrink.keeping.manifest import PLACE, Piece
+from agentfootprint.sources.compact import rows as compact
+from agentfootprint.sources.compact.contents import as_stock_rows
+from agentfootprint.sources.in_order import LooseRows
+from agentfootprint.sources.records import Batch, Gap, Limits, batch_rows
+from agentfootprint.sources.sql import Row, Sql
+
+_Pieces = list[tuple[Kept, Piece]]
+
+_KEY = ("thread_id", "checkpoint_ns", "checkpoint_id")
+_COMPACT_TABLES = {
+    "compact_checkpoints": ((*compact.CheckpointRow._fields, "seal"), _KEY),
+    "compact_writes": ((*compact.WriteRow._fields, "seal"), (*_KEY, "task_id", "idx")),
+    "compact_content": (("digest", "refs", "body"), ("digest",)),
+}
+"""The columns and the key of each table that CompactSaver's reader queries."""
+
+
+def loose_rows(pieces: Iterable[tuple[Kept, Piece]]) -> Iterator[LooseRows]:
+    """One session's pieces of rows, oldest first, by the database that they came from."""
+    databases: dict[str, _Pieces] = {}
+    for kept, piece in pieces:
+        place = str(piece.description.get(PLACE))
+        name = kept.store if is_address(kept.store) else name_in(kept, place)
+        databases.setdefault(name, []).append((kept, piece))
+    return (LooseRows(name, partial(_batches, own)) for name, own in databases.items())
+
+
+def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
+    try:
+        tables: dict[str, _Pieces] = {}
+        for kept, piece in pieces:
+            tables.setdefault(heading_of(piece.description).table, []).append((kept, piece))
+        for table in sorted(tables.keys() - compact.TABLES):
+            yield from _table_batches(table, tables[table], limits)
+        if not compact.TABLES.isdisjoint(tables):
+            yield from _compact_batches(tables, limits)
+    except (DamageError, apsw.Error) as error:
+        yield Gap("damaged", str(error).rstrip("."), 0)
+
+
+def _table_batches(table: str, pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
+    """A row that several snapshots hold, as after a trim that was killed, is given once."""
+    first_piece: dict[int, int] = {}
+
+    def new_rows(number: int, kept: Kept, piece: Piece) -> Iterator[Row]:
+        for record in read_records(piece.description, kept.read(piece)):
+            row = tuple(record.values())
+            if first_piece.setdefault(xxh3_128_intdigest(encode_row(row)), number) == number:
+                yield row
+
+    for number, (kept, piece) in enumerate(pieces):
+        columns = heading_of(piece.description).columns
+        yield from batch_rows(table, columns, new_rows(number, kept, piece), limits)
+
+
+def _compact_batches(tables: dict[str, _Pieces], limits: Limits) -> Iterator[Batch | Gap]:
+    """These rows refer to each other, so they are put in a database that is only in memory."""
+    with closing(apsw.Connection(":memory:")) as db:
+        db.pragma("temp_store", "memory")
+        db.execute(f"CREATE TABLE compact_format AS SELECT {compact.FORMAT_VERSION} AS version")
+        for table, (columns, key) in _COMPACT_TABLES.items():
+            db.execute(f"CREATE TABLE {table} ({','.join(columns)}, UNIQUE ({','.join(key)}))")
+            insert = f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(columns))})"
+            for kept, piece in tables.get(table, ()):
+                records = read_records(piece.description, kept.read(piece))
+                rows: Iterable[Row] = (tuple(map(record.get, columns)) for record in records)
+                db.executemany(insert, rows)
+        yield from as_stock_rows(Sql(db), limits, None)
