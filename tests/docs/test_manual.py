@@ -10,6 +10,7 @@ import write_commands
 from support.files import write_jsonl
 from support.langgraph_graphs import chat, stock, talk
 from support.manual import blocks, shell_variables
+from support.old_threads import write_example
 from support.paths import CHECKOUT, GOLDEN
 
 from agentfootprint.cli.main import app
@@ -42,6 +43,7 @@ def specimens(tmp_path_factory):
     folder = tmp_path_factory.mktemp("specimens")
     with stock(folder / "checkpoints.sqlite") as saver:
         talk(chat(saver), 5, "thread-1")
+    write_example(folder / "threads.sqlite")
     turns = [{"role": role, "content": "Hello"} for role in ("user", "assistant")]
     for name in ("rollout", "old-store/log", "new-store/log", "home/.codex/sessions/2026/01/a"):
         write_jsonl(folder / f"{name}.jsonl", turns)
@@ -53,7 +55,7 @@ def specimens(tmp_path_factory):
 @pytest.fixture
 def shell(specimens, tmp_path):
     folder = shutil.copytree(specimens, tmp_path / "work")
-    variables = shell_variables(folder / "home", tmp_path)
+    variables = shell_variables(folder / "home", tmp_path) | {"AGENTFOOTPRINT_GRACE": "0"}
 
     def run(line):
         with (folder / "questions.txt").open() as questions:

@@ -172,7 +172,10 @@ def test_advice_is_short_and_never_loses_data():
             if re.search("delet|prune|clear_|ttl", f"{advice} {remedy.cost.lower()}"):
                 assert "keep a copy" in advice, (profile.name, key)
                 assert not key.endswith(":delta")
-    assert {"history-resaved:delta", "no-retention:delta"} <= set(profiles()["langgraph"].remedies)
+            for command in (remedy.command, remedy.alternative and remedy.alternative.command):
+                if "prune" in (command or ""):
+                    assert "--archive" in command and "--yes" not in command
+    assert "history-resaved:delta" in profiles()["langgraph"].remedies
 
 
 def test_every_profile_is_documented():

@@ -157,9 +157,13 @@ def test_python_and_javascript_side_by_side_each_get_their_own_advice():
     from_javascript(within("javascript"))
     sizes = {name: Path(name, "s").stat().st_size for name in ("python", "javascript")}
     resaved = [each for each in scan_here(".").findings if each.kind == "history-resaved"]
-    javascript, python = sorted(resaved, key=lambda finding: bool(finding.command))
+    javascript, python = sorted(resaved, key=lambda finding: "migrate" in finding.command)
     assert "LangGraph.js" in javascript.now
     assert "migrate" not in str(javascript) and "CompactSaver" not in str(javascript)
+    assert javascript.command == (
+        "agentfootprint prune javascript/s --keep-checkpoints 1 --archive javascript/s-archive"
+    )
+    assert python.alternative_command == javascript.command.replace("javascript", "python")
     assert python.command == "agentfootprint migrate python/s python/new-s"
     assert 0 < python.bytes < sizes["python"] and 0 < javascript.bytes < sizes["javascript"]
     assert_promise_is_kept(python)
@@ -220,7 +224,7 @@ def test_a_delta_store_is_told_to_keep_its_rows_and_its_neighbour_is_not():
     with stock("delta") as saver:
         talk(chat(saver, snapshot_every=2), 30)
     advice = {shlex.split(each.command)[2]: each.remedy for each in with_commands()}
-    assert "Leave old checkpoints and writes in place" in advice["delta"]
+    assert "Never delete old checkpoints or writes by hand" in advice["delta"]
     assert "snapshot_frequency" in advice["delta"]
     assert "snapshot_frequency" not in advice["plain"]
 
@@ -242,7 +246,7 @@ def test_vacuum_is_not_advised_where_it_could_corrupt_an_index(columns, options,
     schema = f"CREATE TABLE t ({columns}); CREATE VIRTUAL TABLE f USING fts5(body, {options})"
     with_free_pages("s", schema)
     finding = scan_here(".").findings[0]
-    assert (finding.kind, bool(finding.command)) == ("free-pages", is_safe)
+    assert (finding.kind, "migrate" in finding.command) == ("free-pages", is_safe)
     assert ("Do not VACUUM" in finding.now) != is_safe
 
 

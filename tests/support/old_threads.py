@@ -21,3 +21,11 @@ def write_threads(place, days_idle, metadata=None, rounds=2):
             ):
                 talk(graph, rounds, name, metadata=metadata or {})
     return place
+
+
+def write_example(place):
+    """The store of docs/tasks/prune.md: twelve threads of two tenants, up to 110 days old."""
+    for number in range(12):
+        tenant = "globex" if number % 3 else "acme"
+        days, rounds = 10 * number + 0.5, 3 + number * 7 % 10
+        write_threads(place, {f"chat-{number}": days}, {"tenant": tenant}, rounds)

@@ -38,6 +38,19 @@ def open_archive(location: str, password_file: Path | None, *, encrypt: bool = F
     return Archive(location, password, ask_password=_ask_password if can_ask else None)
 
 
+def unlock_archive(
+    location: str, password_file: Path | None, *, encrypt: bool = False
+) -> "Archive":
+    """As `open_archive`, but one that exists asks for its password now, before any long work."""
+    from agentfootprint.archive.api import repository_of
+    from agentfootprint.archive.storage.repository import is_archive
+
+    archive = open_archive(location, password_file, encrypt=encrypt)
+    if is_archive(location):
+        repository_of(archive)
+    return archive
+
+
 def _read_password(file: Path) -> str:
     try:
         text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")

@@ -99,7 +99,7 @@ class Policy(Struct, frozen=True, kw_only=True):
         chosen = ", ".join(rules) or "all"
         chosen = f"{chosen[0].upper()}{chosen[1:]}."
         if self.keep_checkpoints:
-            return f"{chosen} Each keeps its last {plural(self.keep_checkpoints, 'checkpoint')}."
+            return f"{chosen} Each keeps at least {plural(self.keep_checkpoints, 'checkpoint')}."
         return chosen
 
 

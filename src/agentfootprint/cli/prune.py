@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
-from agentfootprint.cli.passwords import PasswordFile, open_archive
+from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.cli.policy import NoPolicy, settle
 from agentfootprint.cli.restore import restore_command_line
 from agentfootprint.core.errors import Exit, UsageError
@@ -73,7 +73,7 @@ def prune(
         Print one JSON document.
     """
     from agentfootprint.report.terminal.console import print_json, print_lines, print_result
-    from agentfootprint.report.terminal.progress import show_steps
+    from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.outcome import describe_pruned
     from agentfootprint.report.terminal.sessions.plan import describe_plan
     from agentfootprint.shrink.api import plan_prune
@@ -103,9 +103,8 @@ def prune(
         raise UsageError("--encrypt goes with --archive.")
     opened = None
     if policy.archive:
-        opened = open_archive(policy.archive, policy.password_file, encrypt=encrypt)
-    _log.info("Listing the sessions, and planning what goes.")
-    with show_steps("Planning"):
+        opened = unlock_archive(policy.archive, policy.password_file, encrypt=encrypt)
+    with show_activity("Listing the sessions, and planning what goes"):
         plan = plan_prune(
             policy.stores(),
             policy.selection(session),
@@ -134,7 +133,7 @@ def prune(
         print_lines(["Nothing has changed."], stderr=True)
         return Exit.NO
     try:
-        with show_steps("Pruning") as progress:
+        with show_steps() as progress:
             outcome = plan.apply(progress)
     except KeyboardInterrupt:
         _log.warning("The store is sound. The same command will finish the job.")

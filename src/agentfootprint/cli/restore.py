@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
-from agentfootprint.cli.passwords import PasswordFile, open_archive
+from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.cli.policy import NoPolicy, Policy, settle
 from agentfootprint.core.errors import Exit, UsageError
 from agentfootprint.core.operands import parse_operand
@@ -47,7 +47,7 @@ def restore(
         Print one JSON document.
     """
     from agentfootprint.report.terminal.console import print_result
-    from agentfootprint.report.terminal.progress import show_steps
+    from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.outcome import describe_restored
     from agentfootprint.shrink.api import plan_restore
 
@@ -56,9 +56,10 @@ def restore(
     policy = settled.policy
     if not policy.stores() or not policy.archive:
         raise UsageError("Name the store, and the archive that prune was given: --archive REPO.")
-    opened = open_archive(policy.archive, policy.password_file)
-    with show_steps("Comparing the archive with the store") as progress:
+    opened = unlock_archive(policy.archive, policy.password_file)
+    with show_activity("Comparing the archive with the store"):
         plan = plan_restore(policy.stores(), opened, session or (), snapshot)
+    with show_steps() as progress:
         outcome = plan.preview() if dry_run else plan.apply(progress)
     sources = (f"{label}: {text}" for label, text in settled.describe_sources("store", "archive"))
     print_result(outcome, [*describe_restored(outcome), *sources], as_json=json)

@@ -51,7 +51,7 @@ def sessions(
     """
     from agentfootprint.measure.credentials.masked_names import mask_names
     from agentfootprint.report.terminal.console import print_result
-    from agentfootprint.report.terminal.progress import show_steps
+    from agentfootprint.report.terminal.progress import show_activity
     from agentfootprint.report.terminal.sessions.listing import describe_sessions
     from agentfootprint.shrink.api import list_sessions
     from agentfootprint.shrink.keeping.catalog import archived_sessions, is_archive
@@ -68,7 +68,7 @@ def sessions(
         found = _selected(archived_sessions(archive, listing.warnings), selection)
         listing.sessions = found  # type: ignore[assignment]  # They have more fields, and no fewer.
     else:
-        with show_steps("Listing the sessions"):
+        with show_activity("Listing the sessions"):
             listing = list_sessions(*stores or stores_on_this_machine(), selection=selection)
     for each in listing.sessions:
         shown = each.metadata.items() if show_metadata else ()

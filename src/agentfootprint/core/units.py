@@ -10,7 +10,7 @@ _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d+)?)\s*([a-z]*)")
 _SIZES = {"": 1, "b": 1, "bytes": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgtp", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+    for suffix, base in (("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024))
 }
 _MOST_YEARS = 1000
 # A bare "m" could be minutes or months, so it is neither.

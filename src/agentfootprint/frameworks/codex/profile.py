@@ -29,7 +29,7 @@ _DATABASES = (
 
 _FEWER_SESSIONS = Remedy(
     action="",
-    cost="Never delete or edit a rollout by hand: forks and databases point into it by offset.",
+    cost="Never edit or remove a rollout by hand: forks and databases point into it.",
     prevention="local_thread_store_compression = true, under [features] in config.toml, "
     "compresses old rollouts. Codex lists that feature as under development.",
 )

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from agentfootprint.report.terminal.console import make_console
 
@@ -43,17 +43,27 @@ def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
-def show_steps(first: str) -> Iterator[Callable[[str, int, int], None]]:
+def show_steps() -> Iterator[Callable[[str, int, int], None]]:
     """Show progress step by step. Gives a function to call with a step's name and counts."""
     with ExitStack() as showing:
-        current, report = first, showing.enter_context(show_progress(first))
+        current = ""
+        report: Callable[[int, int], None] | None = None
 
         def advance(step: str, done: int, total: int) -> None:
             nonlocal current, report
-            if step != current:
+            if report is None or step != current:
                 showing.close()
                 _log.info("%s.", step)
                 current, report = step, showing.enter_context(show_progress(step))
             report(done, total)
 
         yield advance
+
+
+@contextmanager
+def show_activity(label: str) -> Iterator[None]:
+    """For work of unknown length: a spinner on a terminal. Nothing may prompt meanwhile."""
+    _log.info("%s.", label)
+    console = make_console(stderr=True)
+    with console.status(label, refresh_per_second=4) if console.is_terminal else nullcontext():
+        yield

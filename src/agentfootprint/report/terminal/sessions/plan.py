@@ -30,21 +30,25 @@ def describe_plan(
         verb = "trim" if foreseen.trimmed else "remove"
         yield f"Nothing to {verb} among {plural(plan.total, 'session')} in {store}"
     else:
-        yield f"Would remove {'the older checkpoints of ' if foreseen.trimmed else ''}{share}"
+        yield f"Plan: remove {'the older checkpoints of ' if foreseen.trimmed else ''}{share}"
     lines = [*facts, *_space(plan), *(_keeping(plan, archive) if plan.removals else ())]
     if foreseen.put_back:
         lines.append(("Mends", f"{some_of(foreseen.put_back)}, in use when it was last pruned."))
     yield from (f"  {label:<7}  {text}" for label, text in lines)
     if plan.removals:
-        rows = [
-            Row(shown(each.session.id), each.session.tool, each.bytes, each.session.last)
-            for each in plan.removals
-        ]
         yield ""
-        yield from table_lines(rows, _LISTED, "--dry-run --json lists them.")
+        yield from table_lines(list(_rows(plan)), _LISTED, "--dry-run --json lists them.")
     if plan.left:
         yield ""
-        yield from left_lines("Would leave", plan.left)
+        yield from left_lines("It leaves", plan.left)
+
+
+def _rows(plan: PrunePlan) -> Iterator[Row]:
+    has_several_homes = len({removal.session.home for removal in plan.removals}) > 1
+    for removal in plan.removals:
+        session = removal.session
+        note = f"(in {shown(session.home)})" if has_several_homes and session.home else ""
+        yield Row(shown(session.id), session.tool, removal.bytes, session.last, note)
 
 
 def _space(plan: PrunePlan) -> Iterator[tuple[str, str]]:
