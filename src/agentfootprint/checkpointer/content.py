@@ -110,6 +110,12 @@ def release(sql: Sql, thread_id: str, kept_refs: Iterable[bytes] = ()) -> None:
     """
     for batch in in_batches([*spare_pieces(sql, thread_id, kept_refs)]):
         sql.run("DELETE FROM compact_holds WHERE thread_id = ? AND digest IN ?", thread_id, batch)
+        delete_unheld(sql, batch)
+
+
+def delete_unheld(sql: Sql, digests: list[bytes]) -> None:
+    """Delete those of some pieces that no thread holds. No writer may be at work."""
+    for batch in in_batches(digests):
         sql.run(
             """DELETE FROM compact_content WHERE digest IN ? AND NOT EXISTS
                (SELECT 1 FROM compact_holds h WHERE h.digest = compact_content.digest)""",

@@ -28,6 +28,8 @@ from support.pruning import ids_in, new_archive, plan, prune, restore
 
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 
+pytestmark = pytest.mark.slow  # Each runs graphs, and plans several times.
+
 TABLES = ("checkpoints", "writes", "content", "holds")
 
 
@@ -229,8 +231,6 @@ def test_a_newer_format_is_refused(place, archive):
     assert count(place, "checkpoints") == 3
 
 
-@pytest.mark.slow  # Starts processes.
-@pytest.mark.usefixtures("archive")
 def test_a_running_saver_stays_right(place, tmp_path):
     """Its threads say what the removed ones said, so it counts on the very pieces that go."""
     stop = threading.Event()
@@ -239,13 +239,14 @@ def test_a_running_saver_stays_right(place, tmp_path):
         said = {name: talk(graph, 2, name)["messages"] for name in map(str, range(12))}
 
         def repeat():
-            for number in itertools.count():
+            number = 0
+            while not stop.wait(0.005):
                 expected = said[str(number % len(said))]
                 graph.update_state(thread("live"), {"messages": expected})
                 assert messages(saver, "live") == expected
                 saver.delete_thread("live")
-                if stop.wait(0.005):
-                    return number
+                number += 1
+            return number
 
         running = pool.submit(repeat)
         try:
@@ -257,8 +258,6 @@ def test_a_running_saver_stays_right(place, tmp_path):
         assert talk(graph, 2, "0")["messages"] == said["0"] == messages(saver, "0")
 
 
-@pytest.mark.slow  # Starts processes.
-@pytest.mark.usefixtures("archive")
 def test_a_thread_that_reappears_without_its_beginning_gets_it_back(place, tmp_path):
     with compact(place) as saver:
         graph = chat(saver, 100)

@@ -11,7 +11,7 @@ from agentfootprint.checkpointer.databases.database import (
     CheckpointDatabase,
     RetryableError,
 )
-from agentfootprint.checkpointer.databases.schema import is_only_stock
+from agentfootprint.checkpointer.databases.schema import LOCK_CLASS, is_only_stock
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.waiting import POLL_SECONDS
 from agentfootprint.sources.servers.postgres.address import PostgresAddress
@@ -22,7 +22,7 @@ from agentfootprint.sources.servers.postgres.snapshot import (
 )
 from agentfootprint.sources.sql import PostgresSql, Sql
 
-_LOCK = "1634100848, coalesce(hashtext(current_schema()), 0)"  # "afpp", and which store.
+_LOCK = f"{LOCK_CLASS}, coalesce(hashtext(current_schema()), 0)"
 # Writers must see what the lock's last holder did, whatever the server's default isolation.
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
 # The store's own lock is asked for in short attempts, so that the wait can be announced.

@@ -10,6 +10,9 @@ from agentfootprint.sources.sql import Sql
 UNFINISHED = "agentfootprint_migration"
 """A table that a migration's target has until it is verified."""
 
+LOCK_CLASS = 1634100848
+"""The first key of the store's advisory lock on PostgreSQL: "afpp". Its schema gives the second."""
+
 _KEY = "thread_id {text} NOT NULL, checkpoint_ns {text} NOT NULL, checkpoint_id {text} NOT NULL"
 _VALUE = """type TEXT NOT NULL, size BIGINT NOT NULL, refs {blob} NOT NULL, body {blob} NOT NULL,
     seal {blob} NOT NULL"""

@@ -48,10 +48,14 @@ class PostgresHolder(RowsHolder[PostgresDatabase]):
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         left = super().remove(shares)
-        rows, cell_bytes = _sum_up(share for share in shares if share.key not in left)
+        self.note_removed(share for share in shares if share.key not in left)
+        return left
+
+    def note_removed(self, shares: Iterable[Share]) -> None:
+        """Count these in what `reclaim` reports."""
+        rows, cell_bytes = _sum_up(shares)
         self._removed += rows
         self._cell_bytes += cell_bytes
-        return left
 
     def reclaim(self) -> list[str]:
         if not self._removed:

@@ -48,6 +48,9 @@ class RowsStamp(Struct):
 class RowsHolder(ABC, Generic[D]):
     """The part of a `DatabaseHolder` that does not depend on the kind of database."""
 
+    batch_sessions = _BATCH_SESSIONS
+    """The most sessions that go in one transaction."""
+
     def __init__(self, database: D, place: Place) -> None:
         self.database, self.place = database, place
         self._rules: dict[str, list[Rows]] = {}
@@ -104,7 +107,7 @@ class RowsHolder(ABC, Generic[D]):
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         left = {share.key: CHANGED for share in shares if share.key in self._misread}
-        batches = list(_batches([share for share in shares if share.key not in left]))
+        batches = list(_batches([s for s in shares if s.key not in left], self.batch_sessions))
         batches.reverse()
         while batches:
             batch = batches.pop()
@@ -145,22 +148,32 @@ class RowsHolder(ABC, Generic[D]):
 
     def _remove_together(self, batch: list[Share]) -> Reasons:
         """Check the stamps and delete in one transaction, so that no writer comes between."""
-        with self.database.writing([keying.table for keying in merged(map(going, batch))]):
-            unchanged: list[Share] = []
-            expected: Counter[str] = Counter()
+        with self._writing([keying.table for keying in merged(map(going, batch))]):
             sessions = self._tally(batch, [self._all_rows(share) for share in batch])
-            for share, session in zip(batch, sessions, strict=True):
-                if isinstance(share.stamp, RowsStamp) and share.stamp.session == session:
-                    unchanged.append(share)
-                    expected.update({name: each.rows for name, each in share.stamp.going.items()})
-            conditions = [
-                (keying.table, self.database.condition(keying, keys))
-                for keying, keys in self._in_order(unchanged).items()
+            unchanged = [
+                share
+                for share, session in zip(batch, sessions, strict=True)
+                if isinstance(share.stamp, RowsStamp) and share.stamp.session == session
             ]
-            self._check_links(conditions)
-            _check_counts(self.database.delete(conditions), expected)
+            self._delete(unchanged)
         removed = {share.key for share in unchanged}
         return {share.key: CHANGED for share in batch if share.key not in removed}
+
+    def _writing(self, tables: Sequence[str]) -> AbstractContextManager[Sql]:
+        return self.database.writing(tables)
+
+    def _delete(self, shares: Sequence[Share]) -> None:
+        """Delete shares whose stamps hold, and refuse if the database takes more or fewer rows."""
+        expected: Counter[str] = Counter()
+        for share in shares:
+            if isinstance(share.stamp, RowsStamp):
+                expected.update({name: each.rows for name, each in share.stamp.going.items()})
+        conditions = [
+            (keying.table, self.database.condition(keying, keys))
+            for keying, keys in self._in_order(shares).items()
+        ]
+        self._check_links(conditions)
+        _check_counts(self.database.delete(conditions), expected)
 
     def _check_links(self, conditions: list[tuple[str, str]]) -> None:
         """Refuse if a row that stays refers to one that goes, whatever its foreign key would do."""
@@ -257,7 +270,7 @@ def _is_as_listed(share: Share, stamp: RowsStamp) -> bool:
     return planned == sum(tally.rows for tally in stamp.going.values())
 
 
-def _batches(shares: list[Share]) -> Iterator[list[Share]]:
+def _batches(shares: list[Share], most: int) -> Iterator[list[Share]]:
     """Runs of shares that are few and small enough for one short transaction."""
     batch: list[Share] = []
     rows = size = 0
@@ -265,7 +278,7 @@ def _batches(shares: list[Share]) -> Iterator[list[Share]]:
         batch.append(share)
         for part in _listed_parts(share):
             rows, size = rows + part.count, size + part.bytes
-        if len(batch) >= _BATCH_SESSIONS or rows >= _BATCH_ROWS or size >= _BATCH_BYTES:
+        if len(batch) >= most or rows >= _BATCH_ROWS or size >= _BATCH_BYTES:
             yield batch
             batch, rows, size = [], 0, 0
     if batch:

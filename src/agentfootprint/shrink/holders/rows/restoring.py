@@ -79,12 +79,19 @@ def _put_back_together(database: Database, shares: Sequence[KeptShare]) -> int:
     done = size = 0
     with database.writing(sorted(names)):
         while done < len(shares) and size < _BATCH_BYTES:
-            # Each is compared just before its turn, since a trigger may have made some of its rows.
-            for piece in _archived_tables(database, shares[done]):
-                piece.compare()
-                size += piece.insert_missing()
+            size += add_missing(database, shares[done])
             done += 1
     return done
+
+
+def add_missing(database: Database, kept: KeptShare) -> int:
+    """Insert a share's missing rows, within a transaction, and give their size."""
+    size = 0
+    # Each is compared just before its turn, since a trigger may have made some of its rows.
+    for piece in _archived_tables(database, kept):
+        piece.compare()
+        size += piece.insert_missing()
+    return size
 
 
 def _archived_tables(database: Database, kept: KeptShare) -> list["_ArchivedRows"]:

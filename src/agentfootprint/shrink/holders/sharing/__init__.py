@@ -1,0 +1,1 @@
+"""Holders of sessions that share rows with each other."""
