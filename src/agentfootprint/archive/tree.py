@@ -19,23 +19,23 @@ class SnapshotTree:
     """The `Tree` of a snapshot's files. Each segment is rebuilt when it is read."""
 
     def __init__(self, repository: Repository, snapshot_id: str) -> None:
-        self._repository, self._id = repository, snapshot_id
+        self.repository, self.id = repository, snapshot_id
 
     def __reduce__(self) -> tuple[object, ...]:
         # A worker loads the listing and the packs for itself, so they are not pickled.
-        return SnapshotTree, (self._repository, self._id)
+        return SnapshotTree, (self.repository, self.id)
 
     def __str__(self) -> str:
-        return f"{self._repository.backend.location}, snapshot {self._id}"
+        return f"{self.repository.backend.location}, snapshot {self.id}"
 
     @cached_property
     def _entries(self) -> dict[str, SnapshotEntry]:
-        entries = self._repository.load(self._id).entries
+        entries = self.repository.load(self.id).entries
         return {entry.relative: entry for entry in entries if entry.kind == "file"}
 
     @cached_property
     def _packs(self) -> Packs:
-        return Packs(self._repository)
+        return Packs(self.repository)
 
     def files(self) -> Iterator[File]:
         for address, entry in self._entries.items():

@@ -129,3 +129,15 @@ def test_damage_is_not_taken_for_a_missing_session(thread_store, archive, tmp_pa
     prune(thread_store, archive, "a")
     flip(packs_by_size(tmp_path / "repo")[-1], 0.9)
     assert run(["history", str(tmp_path / "repo"), "--session", "a"]) == 1
+
+
+def test_an_id_that_was_used_again_gives_each_conversation_by_its_snapshot(tmp_path, archive):
+    lives = {}
+    for first in (0, 10):
+        with graphs.stock(tmp_path / "db") as saver:
+            graphs.talk(graphs.chat(saver), 1, "a", first)
+        live = history(tmp_path / "db").conversations
+        lives[prune(tmp_path / "db", archive, "a").snapshot] = live
+    assert history(archive, "a").conversations == live
+    for snapshot, conversations in lives.items():
+        assert history(archive.snapshot(snapshot), "a").conversations == conversations

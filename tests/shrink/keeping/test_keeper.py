@@ -174,17 +174,19 @@ def test_damage_is_named_and_repair_saves_the_rest(archive, repo):
 
 
 def test_each_session_is_listed_once_and_its_trims_apart(archive):
-    for content in (b"12", b"12", b"345"):
-        keep(archive, {"a": content}, trim=True)
-    keep(archive, {"a": b"1234567", "b": b"1"})
-    newest = keep(archive, {"a": b"123"})
+    trims = [keep(archive, {"a": content}, trim=True) for content in (b"12", b"12", b"345")]
+    first_use = keep(archive, {"a": b"123456789", "b": b"1"})
+    with Keeper(archive, "prune", "/store") as keeper:
+        pieces = [keeper.write("a", "files", name, {}, [b"123"]) for name in ("log", "more")]
+        keeper.add(KeptSession(id="a", tool="t", bytes=6, pieces=pieces))
+        keeper.commit()
+    remainder = keep(archive, {"a": b"123"})
     listed = archived_sessions(archive)
-    assert [(each.id, each.trim, each.bytes) for each in listed] == [
-        ("a", False, 7),
-        ("a", True, 5),
-        ("b", False, 1),
+    assert [(each.id, each.trim, each.bytes, each.snapshot, each.earlier) for each in listed] == [
+        ("a", False, 6, remainder, [first_use]),
+        ("a", True, 5, trims[2], [trims[1]]),
+        ("b", False, 1, first_use, []),
     ]
-    assert listed[0].snapshot == newest
 
 
 def test_only_a_repository_is_an_archive(archive, repo, tmp_path):

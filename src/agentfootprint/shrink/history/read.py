@@ -1,16 +1,17 @@
 """The conversations of any store, where an archive's are those of the sessions pruned into it."""
 
-from collections.abc import Iterable
-from itertools import takewhile
+from collections.abc import Callable, Iterable
+from itertools import dropwhile, takewhile
 
 from agentfootprint.archive.api import Archive, repository_of
-from agentfootprint.archive.storage.repository import is_archive
+from agentfootprint.archive.storage.repository import Repository, is_archive
+from agentfootprint.archive.tree import SnapshotTree
 from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.measure.conversations import rebuild
 from agentfootprint.measure.conversations.rebuild import History
 from agentfootprint.shrink.history.files import PieceTree
 from agentfootprint.shrink.history.rows import loose_rows
-from agentfootprint.shrink.keeping.kept import Kept, find_kept
+from agentfootprint.shrink.keeping.kept import Kept, kept_in
 from agentfootprint.shrink.keeping.manifest import KeptSession
 from agentfootprint.shrink.removal import SessionKey
 from agentfootprint.shrink.results import shown
@@ -38,28 +39,38 @@ def read_history(
         step: Only what the model was given for its reply of this number, counting from 1.
         isolate: As for `scan`.
     """
-    if not isinstance(store, Archive):
-        if isinstance(store, Tree) or not is_archive(store):
-            return rebuild.read_history(store, session=session, step=step, isolate=isolate)
+    if not isinstance(store, Tree | Archive) and is_archive(store):
         store = Archive(store)
-    return rebuild.input_of_step(_read_archive(store, session), step)
+    if isinstance(store, Archive):
+        history = _read_archive(repository_of(store), session)
+    elif isinstance(store, SnapshotTree) and store.repository.head(store.id).made_by:
+        history = _read_archive(store.repository, session, store.id)
+    else:
+        return rebuild.read_history(store, session=session, step=step, isolate=isolate)
+    return rebuild.input_of_step(history, step)
 
 
-def _read_archive(archive: Archive, name: str | None) -> History:
-    repository_of(archive)  # It refuses a place that has no archive.
+def _read_archive(repository: Repository, name: str | None, snapshot: str | None = None) -> History:
+    """With `snapshot`, only that one's sessions are read, as they were when it was made."""
     damage: list[str] = []
     stores: dict[str, dict[SessionKey, _Copies]] = {}
-    for kept in find_kept(archive, warnings=damage):
+    newest_first = kept_in(repository, None, damage)
+    for kept in dropwhile(lambda each: snapshot not in (None, each.id), newest_first):
         for record in kept.sessions:
             key = SessionKey(record.tool, record.home, record.id)
             stores.setdefault(kept.store, {}).setdefault(key, []).append((kept, record))
-    found = [_read(chosen) for each in stores.values() if (chosen := _chosen(each, name))]
+
+    def is_wanted(copies: _Copies) -> bool:
+        return snapshot in (None, copies[0][0].id) and (name is None or _may_hold(copies, name))
+
+    found = [_read(chosen) for each in stores.values() if (chosen := _chosen(each, is_wanted))]
     if not found:
         lacks = "pruned session" if name is None else f"session {name!r}"
         if damage:
             raise DamageError(f"What can be read of the archive has no {lacks}. {damage[0]}")
         raise UsageError(
-            f"The archive has no {lacks}. `agentfootprint sessions` on it lists those that it has, "
+            f"{'That snapshot' if snapshot else 'The archive'} has no {lacks}. "
+            "`agentfootprint sessions` lists an archive's sessions, "
             "and --snapshot reads the files of an `archive add`."
         )
     history = History(
@@ -71,9 +82,11 @@ def _read_archive(archive: Archive, name: str | None) -> History:
     return history if name is None else _only(history, name)
 
 
-def _chosen(sessions: dict[SessionKey, _Copies], name: str | None) -> list[_Copies]:
-    """The sessions of one store that may hold a conversation of this name, and those they need."""
-    keys = [key for key, copies in sessions.items() if name is None or _may_hold(copies, name)]
+def _chosen(
+    sessions: dict[SessionKey, _Copies], is_wanted: Callable[[_Copies], bool]
+) -> list[_Copies]:
+    """The wanted sessions of one store, and those that they need."""
+    keys = [key for key, copies in sessions.items() if is_wanted(copies)]
     seen = set(keys)
     for key in keys:  # It grows as it is read.
         for _, record in sessions[key]:

@@ -21,6 +21,8 @@ from agentfootprint.sources.sql import Row, Sql
 
 _Pieces = list[tuple[Kept, Piece]]
 
+_CUT_LINKS = "compact_parents"
+"""A piece of a trim of CompactSaver's tables that only a restore needs."""
 _KEY = ("thread_id", "checkpoint_ns", "checkpoint_id")
 _COMPACT_TABLES = {
     "compact_checkpoints": ((*compact.CheckpointRow._fields, "seal"), _KEY),
@@ -45,7 +47,7 @@ def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
         tables: dict[str, _Pieces] = {}
         for kept, piece in pieces:
             tables.setdefault(heading_of(piece.description).table, []).append((kept, piece))
-        for table in sorted(tables.keys() - compact.TABLES):
+        for table in sorted(tables.keys() - compact.TABLES - {_CUT_LINKS}):
             yield from _table_batches(table, tables[table], limits)
         if not compact.TABLES.isdisjoint(tables):
             yield from _compact_batches(tables, limits)

@@ -27,6 +27,8 @@ class ArchivedSession(Struct, kw_only=True):
     removed: float
     """When that snapshot was made, in seconds since 1970."""
     trim: bool
+    earlier: list[str] = []
+    """The snapshots with other content of it, newest first. Its id may have been used again."""
 
 
 def archived_sessions(archive: Archive, warnings: list[str] | None = None) -> list[ArchivedSession]:
@@ -37,23 +39,27 @@ def archived_sessions(archive: Archive, warnings: list[str] | None = None) -> li
     """
     repository_of(archive)  # It refuses a place that has no archive.
     listed: dict[tuple[object, ...], ArchivedSession] = {}
-    seen_trims: set[tuple[object, ...]] = set()
+    last_met: dict[tuple[object, ...], KeptSession] = {}
     for kept in find_kept(archive, warnings=warnings):
-        for session in kept.sessions:
-            key = (kept.store, session.tool, session.home, session.id, session.trim)
-            if session.trim:
-                # A prune that was killed and run again has archived the same rows twice.
-                content = (key, *(piece.digest for piece in session.pieces))
-                if content in seen_trims:
-                    continue
-                seen_trims.add(content)
-            if (newer := listed.get(key)) is None:
-                listed[key] = _describe(session, kept)
-            elif session.trim:
-                newer.bytes += session.bytes
-            else:  # The newer copy may be only what a killed prune had left.
-                newer.bytes = max(newer.bytes, session.bytes)
+        for record in kept.sessions:
+            key = (kept.store, record.tool, record.home, record.id, record.trim)
+            if key in listed:
+                _add_older(listed[key], last_met[key], record, kept.id)
+            else:
+                listed[key] = _describe(record, kept)
+            last_met[key] = record
     return sorted(listed.values(), key=lambda each: (-each.bytes, each.tool, each.id, each.trim))
+
+
+def _add_older(
+    listed: ArchivedSession, newer: KeptSession, older: KeptSession, snapshot: str
+) -> None:
+    """A prune that was killed and run again has archived the same thing twice, or a part of it."""
+    if newer.is_remainder_of(older):
+        listed.bytes = listed.bytes if listed.earlier else older.bytes
+    elif not older.trim or newer.contents() != older.contents():
+        listed.earlier.append(snapshot)
+        listed.bytes += older.bytes if older.trim else 0
 
 
 def _describe(session: KeptSession, kept: Kept) -> ArchivedSession:

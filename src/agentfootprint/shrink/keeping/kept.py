@@ -121,9 +121,13 @@ def find_kept(
         store: Only those that were taken from the store of this name.
         warnings: If given, a damaged snapshot is noted here and passed over. If not, it raises.
     """
-    if not exists(archive):
-        return
-    repository = repository_of(archive)
+    return kept_in(repository_of(archive), store, warnings) if exists(archive) else iter(())
+
+
+def kept_in(
+    repository: Repository, store: str | None, warnings: list[str] | None
+) -> Iterator[Kept]:
+    """`find_kept`, for a repository that is open."""
 
     def pass_over(error: DamageError) -> None:
         if warnings is None:

@@ -74,11 +74,11 @@ class KeptSession(Struct, kw_only=True):
 
     def is_remainder_of(self, older: "KeptSession") -> bool:
         """Whether this is only what a killed prune had left of the older copy."""
-        own, others = (
-            {(piece.holder, piece.name, piece.digest) for piece in copy.pieces}
-            for copy in (self, older)
-        )
-        return not self.trim and not older.trim and own <= others
+        return not self.trim and not older.trim and self.contents() <= older.contents()
+
+    def contents(self) -> set[tuple[str, str, str]]:
+        """What tells its pieces from others, in whichever snapshot."""
+        return {(piece.holder, piece.name, piece.digest) for piece in self.pieces}
 
 
 class Manifest(Struct):
