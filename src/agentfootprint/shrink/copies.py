@@ -87,7 +87,7 @@ class Copy:
         if not self._is_from_here or not self.record.pieces:
             return False
         piece = self.record.pieces[0]
-        name = str(piece.description.get(_PLACE) or piece.name)
+        name = str(piece.description.get(manifest.PLACE) or piece.name)
         root, origin = self.store.root, Path(self.snapshot.store)
         return root != origin and not (origin / name).is_relative_to(root)
 
