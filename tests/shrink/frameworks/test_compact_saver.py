@@ -26,6 +26,7 @@ from support.langgraph_graphs import (
 from support.postgres_server import DATABASE_KINDS, new_database
 from support.pruning import ids_in, new_archive, plan, prune, restore
 
+from agentfootprint.core.errors import FootprintError
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 
 pytestmark = pytest.mark.slow  # Each runs graphs, and plans several times.
@@ -34,20 +35,10 @@ TABLES = ("checkpoints", "writes", "content", "holds")
 
 
 @pytest.fixture(params=DATABASE_KINDS)
-def new(request, tmp_path):
-    numbers = itertools.count()
-
-    def make():
-        if request.param == "postgres":
-            return new_database(request.getfixturevalue("postgres_server"))
-        return str(tmp_path / f"{next(numbers)}.sqlite")
-
-    return make
-
-
-@pytest.fixture
-def place(new):
-    return new()
+def place(request, tmp_path):
+    if request.param == "postgres":
+        return new_database(request.getfixturevalue("postgres_server"))
+    return str(tmp_path / "checkpoints.sqlite")
 
 
 @pytest.fixture
@@ -139,21 +130,23 @@ def outline(saver):
     return sorted(kept)
 
 
-def test_a_trim_keeps_what_it_would_in_the_stock_tables_and_can_be_undone(new, archive):
-    place, stock_place = new(), new()
+def test_a_trim_keeps_what_it_would_in_the_stock_tables_and_can_be_undone(place, archive, tmp_path):
+    # The stock tables that likewise keep each checkpoint as one value.
+    stock_place = tmp_path / "stock.sqlite"
     with compact(place) as saver, stock(stock_place) as stock_saver:
         converse(saver)
         converse(stock_saver)
         before = messages(saver, "plain"), messages(saver, "delta", 4)
     stored = rows(place)
     prune(stock_place, None, keep_checkpoints=2)
-    assert sorted(prune(place, archive, keep_checkpoints=2).sessions)[:2] == ["delta", "plain"]
+    trimmed = prune(place, archive, keep_checkpoints=2).sessions
+    assert {"delta", "plain"} <= set(trimmed)
     with compact(place) as saver, stock(stock_place) as stock_saver:
         assert outline(saver) == outline(stock_saver)
         assert (messages(saver, "plain"), messages(saver, "delta", 4)) == before
     assert count(place, "content") < len(stored["content"])
 
-    restore(place, archive, "plain", "delta", *(["waiting"] * (rows(place) != stored)))
+    restore(place, archive, *trimmed)
     assert rows(place) == stored
 
 
@@ -226,7 +219,7 @@ def test_a_newer_format_is_refused(place, archive):
     with compact(place) as saver:
         talk(chat(saver), 1)
     query(place, "UPDATE compact_format SET version = 2")
-    with pytest.raises(Exception, match="checkpoint format 2"):
+    with pytest.raises(FootprintError, match="checkpoint format 2"):
         prune(place, archive, "t")
     assert count(place, "checkpoints") == 3
 

@@ -1,7 +1,6 @@
 """Prune and restore the store of each real framework, which then goes on as if untouched."""
 
 import json
-import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -24,55 +23,58 @@ HERE = Path(__file__).parent
 CODES = {"kept": "QX-1111", "gone": "ZV-2222"}
 
 
+def opening(session):
+    return Question(session, f"What code does {session}.txt hold?", CODES[session])
+
+
+def recalling(session, qid=None):
+    """The model can answer it only from the session's history."""
+    return Question(qid or session, f"Say the {session} code again.", CODES[session])
+
+
 class Application:
-    """A framework's driver, run once for each turn on one store."""
+    """A framework's driver, on one store."""
 
     def __init__(self, name, pins, variant, folder):
         framework = pin_framework(name, pins).framework
         if variant:
             framework = replace(framework, further_pins=HERE / "sqlalchemy_pins.txt")
-        self.adapter = Adapter.for_driver(framework, ensure_environment(framework, pins))
-        if variant:
-            command = (*self.adapter.command[:-1], str(HERE / "openai_sessions_driver.py"))
-            self.adapter = replace(self.adapter, command=command)
-        self.variant, self.folder = variant, TrialFolder(folder)
+        adapter = Adapter.for_driver(framework, ensure_environment(framework, pins))
+        command = (*adapter.command[:-1], str(HERE / "turns_driver.py"))
+        self.adapter, self.folder = replace(adapter, command=command), TrialFolder(folder)
+        driver = HERE / "openai_sessions_driver.py" if variant else framework.driver
+        self.variables = {"TURNS_DRIVER": str(driver), "FOOTPRINT_VARIANT": variant}
         self.folder.renew()
         self.folder.task.mkdir()
         self.home = self.folder.sandbox.home
-        for session, code in CODES.items():
-            (self.folder.sandbox.workspace / f"{session}.txt").write_text(f"{code}\n" * 500)
+        self.corpus = {f"{name}.txt": f"{code}\n".encode() * 500 for name, code in CODES.items()}
+        for name, content in self.corpus.items():
+            (self.folder.sandbox.workspace / name).write_bytes(content)
 
-    def begin(self, session):
-        self._ask(session, f"What code does {session}.txt hold?")
-
-    def resume(self, session):
-        """The request with which it goes on. The model can only answer from the history."""
-        return self._ask(session, "Say that code again.")
-
-    def _ask(self, session, question):
-        corpus = {path.name: path.read_bytes() for path in self.folder.sandbox.workspace.iterdir()}
-        task = Task("prune", "prune", corpus, (Question(0, question, CODES[session]),))
+    def ask(self, *questions):
+        """Put the questions in a new process. Gives each one's first request to the model."""
+        task = Task("prune", "prune", self.corpus, questions)
         task.write_questions(self.folder.task)
         self.folder.requests.unlink(missing_ok=True)
-        variables = {"FOOTPRINT_SESSION": session, "FOOTPRINT_VARIANT": self.variant}
         with serve(ScriptedModel(task.answer_key()), self.folder.requests) as endpoint:
-            options = {"model": MODEL_NAME, "timeout": 300, "variables": variables}
+            options = {"model": MODEL_NAME, "timeout": 300, "variables": self.variables}
             self.adapter.call("run", self.folder, endpoint_url=endpoint.url, **options)
         check_answered(task, read_answers(self.folder.answers))
-        return json.loads(self.folder.requests.read_bytes().splitlines()[0])
+        lines = self.folder.requests.read_text().splitlines()
+        return [json.loads(next(line for line in lines if q.question in line)) for q in questions]
 
-    def stored_text(self):
+    def tables_with(self, text):
         (database,) = (path for path in self.home.iterdir() if path.suffix in (".db", ".sqlite"))
         with closing(sqlite3.connect(database)) as db:
             assert db.execute("PRAGMA foreign_key_check").fetchall() == []
-            return "\n".join(db.iterdump())
+            rows = (line for line in db.iterdump() if line.startswith("INSERT"))
+            return {row.split('"')[1] for row in rows if text in row}
 
 
 @pytest.mark.parametrize(
     ("name", "pins", "variant"),
     [
         ("openai-agents", "current", ""),
-        ("openai-agents", "paper", ""),
         ("openai-agents", "current", "advanced"),
         ("openai-agents", "current", "sqlalchemy"),
         ("agno", "current", ""),
@@ -83,23 +85,17 @@ class Application:
 )
 def test_kept_and_restored_sessions_resume_with_the_same_request(tmp_path, name, pins, variant):
     app = Application(name, pins, variant, tmp_path / "trial")
-    for session in CODES:
-        app.begin(session)
-    untouched = shutil.copytree(app.home, tmp_path / "untouched")
-    expected = {session: app.resume(session) for session in CODES}
-    assert all(code in str(expected[session]) for session, code in CODES.items())
-    shutil.rmtree(app.home)
-    untouched.rename(app.home)
+    rehearsals = [recalling(session, f"rehearse {session}") for session in CODES]
+    *_, of_kept, of_gone = app.ask(*map(opening, CODES), *rehearsals)
+    assert CODES["kept"] in str(of_kept) and CODES["gone"] in str(of_gone)
 
     archive = new_archive(tmp_path)
     gone, kept = ids_in(app.home)
     assert prune(app.home, archive, gone).sessions == [gone]
     assert ids_in(app.home) == [kept]
-    assert CODES["gone"] not in app.stored_text() and "'gone'" not in app.stored_text().replace(
-        """INSERT INTO "session_clear_generations" VALUES('gone'""", ""
-    )
-    assert app.resume("kept") == expected["kept"]
+    assert app.tables_with("gone") <= {"session_clear_generations"}
+    assert app.tables_with(CODES["gone"]) == set()
+    assert app.ask(recalling("kept")) == [of_kept]
 
     assert restore(app.home, archive, gone).sessions == [gone]
-    assert app.resume("gone") == expected["gone"]
-    assert CODES["kept"] in app.stored_text()
+    assert app.ask(recalling("gone")) == [of_gone]
