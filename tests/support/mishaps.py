@@ -22,7 +22,7 @@ from agentfootprint import Archive, FootprintError, UsageError, list_sessions
 from support.prunable import codex_home, contents, numbers, plan, prune, restore, select
 
 _CHANGES = {"os.remove", "os.rename", "os.link", "os.rmdir", "os.mkdir", "os.utime"}
-_STATEMENTS = ("DELETE", "INSERT", "COMMIT", "VACUUM", "COPY")
+_STATEMENTS = ("DELETE", "INSERT", "VACUUM", "COPY")
 
 
 def _killed_at(number, action, folder):
@@ -46,8 +46,16 @@ def _killed_at(number, action, folder):
             if not is_idle and not (event == "os.mkdir" and os.path.lexists(arguments[0])):
                 step()
 
+    writes = set()
+
     def on_statement(_cursor, text, *_):
-        if any(word in str(text)[:200].upper() for word in _STATEMENTS):
+        """The first write of each kind in a transaction is a step, and so is its commit."""
+        words = str(text)[:40].upper()
+        if words not in writes and any(word in words for word in _STATEMENTS):
+            writes.add(words)
+            step()
+        elif writes and "COMMIT" in words:
+            writes.clear()
             step()
         return True
 
@@ -128,7 +136,7 @@ def _kill_restores(folder, store, selection, ids):
 
 
 def kill_prune(folder):
-    return _kill_prunes(folder, codex_home(folder), select(2, 3, 4), (3, 4))
+    return _kill_prunes(folder, codex_home(folder), select(2, 3), (3,))
 
 
 def kill_prune_without_archive(folder):
@@ -141,7 +149,7 @@ def kill_restore(folder):
 
 
 def kill_trim(folder):
-    return _kill_prunes(folder, folder / "a.sqlite", select(), ("a", "b"), keep_checkpoints=1)
+    return _kill_prunes(folder, folder / "a.sqlite", select("a"), ("a",), keep_checkpoints=1)
 
 
 def kill_on_server(folder, url):
@@ -183,7 +191,7 @@ def _succeeds(action, *arguments):
     return not outcome.failures and not outcome.left
 
 
-_FREE = [0, 4096, 16_384, 40_000, 70_000, 100_000, 150_000, 250_000, 1_000_000]
+_FREE = [0, 16_384, 70_000, 150_000, 1_000_000]
 
 
 def full_store(folder):

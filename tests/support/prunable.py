@@ -73,6 +73,13 @@ def add_session(home, number, days, *, fork_of=None, part_of=None, size=20_000):
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = OFF")
             connection.execute(f"CREATE TABLE IF NOT EXISTS {_SCHEMAS[name]}")
+            if part_of and name == "state_5.sqlite":
+                connection.execute(
+                    "CREATE TABLE thread_spawn_edges (parent_thread_id, child_thread_id)"
+                )
+                connection.execute(
+                    "INSERT INTO thread_spawn_edges VALUES (?, ?)", (uid(part_of), uid(number))
+                )
             marks = ", ".join("?" * len(row))
             connection.execute(f"INSERT INTO {_SCHEMAS[name].split()[0]} VALUES ({marks})", row)
 

@@ -37,6 +37,7 @@ Progress = Callable[[str, int, int], None]
 """It is called with the name of a step, how many sessions that has done, and how many it has."""
 
 _BATCH = 1000
+_SPARE_ROOM = 1 << 20
 
 
 def outcome_of(plan: Plan, removals: Iterable[Removal], left: Reasons) -> Outcome:
@@ -65,6 +66,7 @@ class Pruning:
         self._sessions: Sequence[Session] = plan.catalog.sessions
         self._pending = {removal.key: removal for removal in plan.removals}
         self._gone: dict[SessionKey, Removal] = {}
+        self._is_short_of_room = False
         self._left = dict(plan.left)
         self._snapshot: Kept | None = None
         self._copies: dict[SessionKey, Copy] = {}
@@ -158,11 +160,14 @@ class Pruning:
         self._leave(reasons)
 
     def _remove_all(self) -> None:
-        total = len(self._pending)
+        total, free = len(self._pending), free_space(self._request.store)
+        self._is_short_of_room = free is not None and free < self._plan.room + _SPARE_ROOM
         for wave in in_waves([removal.session for removal in self._pending.values()]):
             for start in range(0, len(wave), _BATCH):
                 self._progress("Removing", len(self._gone), total)
                 self._remove(wave[start : start + _BATCH])
+                if self._is_short_of_room:
+                    self._holders.close()  # That gives back the room which their logs have taken.
 
     def _still_pending(self, keys: Iterable[SessionKey]) -> list[Removal]:
         return [self._pending[key] for key in keys if key in self._pending]
@@ -204,13 +209,8 @@ class Pruning:
             self._leave(reasons)
 
     def _places(self, removals: Iterable[Removal]) -> list[Place]:
-        shares, free = by_place(removals), free_space(self._request.store)
-        # Deleting rows first writes about as much again, to a log or a journal.
-        rows = (share for place in shares if place.kind != "files" for share in shares[place])
-        needed = self._plan.room + sum(part.bytes for share in rows for part in share.parts)
-        is_short = free is not None and free < needed
-        where = self._request.selection.where
-        return places_in_order(shares, where, is_short_of_room=is_short)
+        where, is_short = self._request.selection.where, self._is_short_of_room
+        return places_in_order(by_place(removals), where, is_short_of_room=is_short)
 
     def _reclaim(self) -> None:
         """Those that need the least room come first, and so make room for the others."""

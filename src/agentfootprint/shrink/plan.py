@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 
 from agentfootprint.archive.api import Archive, folder_of
@@ -37,6 +38,9 @@ from agentfootprint.shrink.survey import (
     sessions_in,
     size_of,
 )
+
+_LARGEST_LOG = 32 << 20
+"""Rows go in short transactions, between which a log is used again from its start."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,18 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def room(self) -> int:
-        return sum(estimate.room for estimate in self.estimates.values())
+        """The free bytes that the work needs. Deleting rows writes their pages to a log first."""
+        shares = {} if self.request.store.address else by_place(self.removals)
+
+        def log(place: Place) -> int:
+            parts = (part for share in shares.get(place, []) for part in share.parts)
+            return min(
+                sum(part.bytes for part in parts if isinstance(part, RowsPart)), _LARGEST_LOG
+            )
+
+        return sum(max(estimate.room, log(place)) for place, estimate in self.estimates.items())
 
 
 def make_plan(request: Request) -> Plan:
