@@ -13,6 +13,7 @@ from agentfootprint.checkpointer.migration.run import Migration
 from agentfootprint.measure.budgets.verdicts import CheckResult
 from agentfootprint.measure.metrics.difference import Difference
 from agentfootprint.run.results import RunResult
+from agentfootprint.shrink.results import Outcome, SessionList
 from agentfootprint.study.results import HarvestResult, StudyResult
 from support.paths import CHECKOUT
 
@@ -22,8 +23,11 @@ DOCUMENTS = {
     "diff": Difference,
     "history": History,
     "migrate": Migration,
+    "prune": Outcome,
+    "restore": Outcome,
     "run": RunResult,
     "scan": Footprint,
+    "sessions": SessionList,
     "study": StudyResult,
     "study harvest": HarvestResult,
     **{

@@ -124,7 +124,7 @@ def prune(
         if json:
             print_json(foreseen)
         else:
-            print_lines([*foreseen.notes, "", "This was a dry run, so nothing has changed."])
+            print_lines(["", "This was a dry run, so nothing has changed."])
         return Exit.DONE
     if not yes and not _can_ask():
         raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
@@ -139,7 +139,7 @@ def prune(
         _log.warning("The store is sound. The same command will finish the job.")
         raise
     report = ["", *describe_pruned(outcome, restore_command_line(policy))]
-    if json or has_work or outcome.notes:
+    if json or has_work or outcome.notes != foreseen.notes or outcome.failures:
         print_result(outcome, report, as_json=json)
     log_some_warnings([warning for warning in outcome.warnings if warning not in plan.warnings])
     log_failures(outcome.failures)

@@ -66,9 +66,7 @@ def open_backend(location: str) -> Backend:
             f"but {operand} is {operand.kind.value}."
         )
     if (folder := Path(location).expanduser()).is_file():
-        raise UsageError(
-            f"{location} is a file, not an archive. The repository is the first argument."
-        )
+        raise UsageError(f"{location} is a file, not an archive. `archive` commands take it first.")
     return LocalBackend(folder)
 
 

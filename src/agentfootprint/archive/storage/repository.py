@@ -162,7 +162,7 @@ def is_repository(backend: Backend) -> bool:
     if present:
         raise UsageError(
             f"{backend.location} is neither an archive nor empty. "
-            "The repository is the first argument."
+            "`archive` commands take the repository first."
         )
     return False
 

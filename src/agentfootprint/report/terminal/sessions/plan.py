@@ -10,8 +10,8 @@ from agentfootprint.shrink.results import shown
 _LISTED = 5
 _FOR_GOOD = "Nothing is kept: what goes cannot be restored."
 _RACE = (
-    "A run that has read one of these threads, and not yet written, would go on without its "
-    "earlier messages. Only an archive lets prune put them back."
+    "A run that has read a thread, and not yet written, would go on",
+    "without its earlier messages. Only an archive can mend that.",
 )
 
 
@@ -34,6 +34,7 @@ def describe_plan(
     lines = [*facts, *_space(plan), *(_keeping(plan, archive) if plan.removals else ())]
     if foreseen.put_back:
         lines.append(("Mends", f"{some_of(foreseen.put_back)}, in use when it was last pruned."))
+    lines += (("Note", note) for note in foreseen.notes[:_LISTED])
     yield from (f"  {label:<7}  {text}" for label, text in lines)
     if plan.removals:
         yield ""
@@ -76,4 +77,5 @@ def _keeping(plan: PrunePlan, archive: str | None) -> Iterator[tuple[str, str]]:
         size = format_bytes(sum(removal.bytes for removal in plan.removals))
         yield "Archive", f"{archive} gets a copy first: {size}, before compression."
     else:
-        yield "Risk", f"{_FOR_GOOD} {_RACE}" if plan.may_race else _FOR_GOOD
+        yield "Risk", _FOR_GOOD
+        yield from (("", line) for line in _RACE if plan.may_race)
