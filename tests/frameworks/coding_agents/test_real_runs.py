@@ -2,13 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from support.coding_agents import AGENTS, run_agent
 
+from agentfootprint import Archive
 from agentfootprint.bench.tasks.suites import make_tasks
+from agentfootprint.shrink.api import list_sessions, plan_prune, plan_restore
+from agentfootprint.shrink.selection import Selection
 
 pytestmark = pytest.mark.slow
 
@@ -53,8 +58,54 @@ def test_a_bare_scan_sees_its_store_and_names_the_parts(run, tmp_path):
     assert 1 - scanned["channels"]["other"] / seen >= 0.8
 
 
-def test_its_session_goes_on_in_a_copy_of_its_home(run):
-    turn = run.next_turn()
+@pytest.fixture(scope="module")
+def unpruned_turn(run):
+    return run.next_turn()
+
+
+def test_its_session_goes_on_in_a_copy_of_its_home(run, unpruned_turn):
+    turn = unpruned_turn
     last_question = run.spec.task.questions[-1]
     assert last_question.answer in turn.answer
     assert last_question.question in json.dumps(turn.request["messages"])
+
+
+def prune(home, session, archive):
+    planned = plan_prune(home, Selection(session), archive=archive, quiet_for=timedelta())
+    outcome = planned.apply()
+    assert outcome.failures == []
+    assert planned.frees == pytest.approx(outcome.before - outcome.after, rel=0.1)
+    return outcome
+
+
+def assert_sessions(run, home, expected):
+    assert {session.id for session in list_sessions(home).sessions} == expected
+    if run.result.framework != "claude-code":
+        assert run.listed_sessions(home) == expected
+
+
+def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_turn, tmp_path):
+    """Where there is a fork, its parent goes if it can. Elsewhere the only session goes."""
+    home = shutil.copytree(run.home, tmp_path / "home", symlinks=True)
+    archive = Archive(tmp_path / "archive")
+    sessions = {session.id for session in list_sessions(home).sessions}
+    (removed,) = sessions - {run.session} or sessions
+    if run.result.framework == "codex" and removed != run.session:
+        (left,) = prune(home, removed, archive).left
+        assert left.why == f"session {run.session} stays, and needs it"
+        removed = run.session
+    kept = sessions - {removed}
+
+    def request_before(session):
+        return (unpruned_turn if session == run.session else run.next_turn(session=session)).request
+
+    assert prune(home, removed, archive).sessions == [removed]
+    for session in kept:
+        assert_sessions(run, home, kept)
+        assert run.next_turn(home, session).request == request_before(session)
+
+    newer = run.new_session(home)
+    restored = plan_restore(newer.home, archive, removed).apply()
+    assert (restored.sessions, restored.failures, restored.warnings) == ([removed], [], [])
+    assert_sessions(run, newer.home, sessions | {newer.session})
+    assert run.next_turn(newer.home, removed).request == request_before(removed)
