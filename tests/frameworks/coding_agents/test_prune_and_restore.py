@@ -11,11 +11,9 @@ from datetime import timedelta
 import pytest
 from support.coding_agents import small_store
 
-from agentfootprint import Archive, read_history
+from agentfootprint import Archive, Selection, plan_prune, plan_restore, read_history
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.frameworks.sessions.parts import FilePart
-from agentfootprint.shrink.api import plan_prune, plan_restore
-from agentfootprint.shrink.selection import Selection
 
 ROOTS = {
     "codex": ".codex",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,10 +11,8 @@ from datetime import timedelta
 import pytest
 from support.coding_agents import AGENTS, run_agent
 
-from agentfootprint import Archive
+from agentfootprint import Archive, Selection, list_sessions, plan_prune, plan_restore
 from agentfootprint.bench.tasks.suites import make_tasks
-from agentfootprint.shrink.api import list_sessions, plan_prune, plan_restore
-from agentfootprint.shrink.selection import Selection
 
 pytestmark = pytest.mark.slow
 
@@ -78,6 +77,14 @@ def prune(home, session, archive):
     return outcome
 
 
+def sent(turn):
+    """A turn's request, less the one thing that differs between two unpruned turns too.
+
+    When Gemini CLI resumes a long session, it moves old outputs to files with random names.
+    """
+    return re.sub(r"(/read_file_\w+_)[0-9a-z]{0,8}(?=\.txt)", r"\1", json.dumps(turn.request))
+
+
 def assert_sessions(run, home, expected):
     assert {session.id for session in list_sessions(home).sessions} == expected
     if run.result.framework != "claude-code":
@@ -97,15 +104,15 @@ def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_tu
     kept = sessions - {removed}
 
     def request_before(session):
-        return (unpruned_turn if session == run.session else run.next_turn(session=session)).request
+        return sent(unpruned_turn if session == run.session else run.next_turn(session=session))
 
     assert prune(home, removed, archive).sessions == [removed]
     for session in kept:
         assert_sessions(run, home, kept)
-        assert run.next_turn(home, session).request == request_before(session)
+        assert sent(run.next_turn(home, session)) == request_before(session)
 
     newer = run.new_session(home)
     restored = plan_restore(newer.home, archive, removed).apply()
     assert (restored.sessions, restored.failures, restored.warnings) == ([removed], [], [])
     assert_sessions(run, newer.home, sessions | {newer.session})
-    assert run.next_turn(newer.home, removed).request == request_before(removed)
+    assert sent(run.next_turn(newer.home, removed)) == request_before(removed)
