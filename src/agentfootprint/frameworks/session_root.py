@@ -35,6 +35,8 @@ class Root:
     """The folder to which a root's own settings move its databases."""
     rows_need_files: bool = False
     """Whether the databases only index the files, so that they hold no session whole."""
+    sign_of_databases: str | None = None
+    """A name that is in a root only if the release that wrote it keeps databases too."""
     uses: Callable[[Path], Iterable[Use]] = lambda root: ()
     """What is in use in a root, or in the folder of a database that lies in none."""
     expiry: Callable[[Path, Sequence[Path]], str | None] = lambda root, files: None

@@ -147,7 +147,10 @@ def test_codexs_moved_databases_stay_in_step_and_a_copy_leaves_them(tmp_path, ar
     before = contents(home)
 
     copy = shutil.copytree(home / ".codex", tmp_path / "copy/.codex")
-    assert len(succeeded(plan(copy, None)).sessions) == 2
+    assert succeeded(plan(copy, None)).sessions == []
+    its_databases = shutil.copytree(databases, tmp_path / "copy/databases")
+    ids = [session.id for session in find_sessions(copy).sessions]
+    assert len(succeeded(plan([copy, its_databases], None, *ids)).sessions) == 2
     assert contents(home) == before
 
     snapshot = succeeded(plan(home / ".codex", archive)).snapshot

@@ -103,8 +103,8 @@ def test_moved_databases_are_found_but_not_from_a_copy(by, codex, tmp_path, monk
     copy = shutil.copytree(codex, tmp_path / "copy/.codex")
     parts = [part for session in by_id(copy).values() for part in session.parts]
     assert parts and all(path_of(part).is_relative_to(copy) for part in parts)
-    if by == "config":
-        assert all(f"{databases}; name them too" in reason for reason in reasons(copy))
+    (why,) = reasons(copy)
+    assert (f"are in {databases}" if by == "config" else "were not found") in why
     assert sizes(copy, shutil.copytree(databases, tmp_path / "copy/databases")) == expected
 
 

@@ -58,5 +58,6 @@ ROOT = Root(
     databases_here=lambda: named_by("CODEX_SQLITE_HOME"),
     databases=_configured_databases,
     rows_need_files=True,
+    sign_of_databases="thread-writer-locks",
     uses=_uses,
 )

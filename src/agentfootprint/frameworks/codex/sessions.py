@@ -1,4 +1,7 @@
-"""All that belongs to a Codex session: its rollouts, other files, rows and lines of indexes."""
+"""All that belongs to a Codex session: its rollouts, other files, rows and lines of indexes.
+
+What Codex has learnt from a session is its memory, and outlives the session.
+"""
 
 import re
 
@@ -50,7 +53,6 @@ SESSIONS = SessionRules(
         # In this order, since a trigger notes a revision for each item that is deleted.
         Rows("queued_items", "thread_id", _QUEUE),
         Rows("queued_thread_revisions", "thread_id", _QUEUE),
-        Rows("stage1_outputs", "thread_id", "memories_*.sqlite"),
         Rows("logs", "thread_id", "logs_*.sqlite"),
         Rows("thread_dynamic_tools", "thread_id", _STATE),
         Rows("thread_attachments", "thread_id", _STATE),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentfootprint.core.text import valid_text
 from agentfootprint.frameworks.session_rules import SessionRules
-from agentfootprint.frameworks.sessions import files
+from agentfootprint.frameworks.sessions import files, rows
 from agentfootprint.frameworks.sessions.collector import Collector
 from agentfootprint.frameworks.sessions.parts import Part, RowsPart, Session, path_of
 from agentfootprint.frameworks.sessions.roots import RootFinder
@@ -28,11 +28,14 @@ class ToolSearch:
         self._finder = RootFinder(rules.root) if rules.root else None
         self._settings = SettingsFinder()
         self._roots: set[Path] = set()
+        self._has_database = False
         self._doubt: str | None = None
 
     def offer_file(self, path: Path) -> bool:
         """Collect a file if it is a session's or an index, and say whether it was."""
         root = self._finder.holding(path) if self._finder else None
+        if self._finder and not self._has_database:
+            self._has_database = bool(rows.rules_for(self._rules, path))
         if self._finder and not root:
             return False
         if match := files.file_rule(self._rules, path, root):
@@ -80,7 +83,7 @@ class ToolSearch:
                 named[needed].kept_because = f"session {_shown(other.id)} stays, and needs it"
             if other.unreadable:
                 self._doubt = f"{_shown(other.unreadable)} cannot be read, and may need it"
-        doubt = self._doubt or self._unseen_databases(self._finder, sessions)
+        doubt = self._doubt or self._unseen_databases(self._finder)
         for session in named.values():
             self._drop_other_databases(session)
             reason = session.kept_because or self._unseen_files(self._finder, session)
@@ -119,13 +122,14 @@ class ToolSearch:
             or self._is_in_named_place(part)
         ]
 
-    def _unseen_databases(self, finder: RootFinder, sessions: list[Session]) -> str | None:
-        """Why all must stay, if a root's settings put its databases where nobody looked."""
-        if any(isinstance(part, RowsPart) for session in sessions for part in session.parts):
-            return None
-        for root in sorted(self._roots):
-            if (folder := finder.rules.databases(root)) and folder.exists():
-                return None if finder.is_here(root) else _name_too(root, folder)
+    def _unseen_databases(self, finder: RootFinder) -> str | None:
+        """Why all must stay, if a root has databases and none was found."""
+        sign = finder.rules.sign_of_databases
+        for root in () if self._has_database else sorted(self._roots):
+            if sign and (root / sign).exists():
+                folder = finder.rules.databases(root)
+                where = f"are in {_shown(folder)}" if folder else "were not found"
+                return f"the databases of {_shown(root)} {where}; name their folder too"
         return None
 
     def _unseen_files(self, finder: RootFinder, session: Session) -> str | None:
@@ -135,10 +139,6 @@ class ToolSearch:
         if any(finder.holding(path) for path in map(path_of, session.parts) if path):
             return None
         return f"only its rows are here; name its {finder.rules.name} folder too"
-
-
-def _name_too(root: Path, folder: Path) -> str:
-    return f"the settings in {_shown(root)} put its databases in {_shown(folder)}; name them too"
 
 
 def _shown(name: str | Path) -> str:
