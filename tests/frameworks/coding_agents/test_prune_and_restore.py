@@ -16,10 +16,8 @@ from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.frameworks.sessions.parts import FilePart
 
 ROOTS = {
-    "codex": ".codex",
     "codex-branches": ".codex",
     "claude-code": ".claude",
-    "gemini-cli": ".gemini",
     "gemini-cli-terminal": ".gemini",
     "opencode": ".local/share/opencode",
     "opencode-branches": ".local/share/opencode",

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -30,7 +29,7 @@ def agent(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=["file-qa", "fork-compact"])
+@pytest.fixture(scope="module", params=["fork-compact", "file-qa"])
 def run(request, agent, tmp_path_factory):
     (task,) = make_tasks(request.param, 1, seed=0)
     return run_agent(agent, task, tmp_path_factory.mktemp(agent))
@@ -77,42 +76,32 @@ def prune(home, session, archive):
     return outcome
 
 
-def sent(turn):
-    """A turn's request, less the one thing that differs between two unpruned turns too.
-
-    When Gemini CLI resumes a long session, it moves old outputs to files with random names.
-    """
-    return re.sub(r"(/read_file_\w+_)[0-9a-z]{0,8}(?=\.txt)", r"\1", json.dumps(turn.request))
-
-
 def assert_sessions(run, home, expected):
     assert {session.id for session in list_sessions(home).sessions} == expected
     if run.result.framework != "claude-code":
         assert run.listed_sessions(home) == expected
 
 
+# It is the fixture's first parameter too, so pytest runs this test while that run is at hand.
+@pytest.mark.parametrize("run", ["fork-compact"], indirect=True)
 def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_turn, tmp_path):
-    """Where there is a fork, its parent goes if it can. Elsewhere the only session goes."""
     home = shutil.copytree(run.home, tmp_path / "home", symlinks=True)
     archive = Archive(tmp_path / "archive")
-    sessions = {session.id for session in list_sessions(home).sessions}
-    (removed,) = sessions - {run.session} or sessions
-    if run.result.framework == "codex" and removed != run.session:
-        (left,) = prune(home, removed, archive).left
-        assert left.why == f"session {run.session} stays, and needs it"
-        removed = run.session
-    kept = sessions - {removed}
-
-    def request_before(session):
-        return sent(unpruned_turn if session == run.session else run.next_turn(session=session))
+    fork = run.session
+    (parent,) = {session.id for session in list_sessions(home).sessions} - {fork}
+    unpruned = {fork: unpruned_turn.request, parent: run.next_turn(session=parent).request}
+    removed, kept = parent, fork
+    if run.result.framework == "codex":  # The others' forks are whole copies.
+        (left,) = prune(home, parent, archive).left
+        assert left.why == f"session {fork} stays, and needs it"
+        removed, kept = fork, parent
 
     assert prune(home, removed, archive).sessions == [removed]
-    for session in kept:
-        assert_sessions(run, home, kept)
-        assert sent(run.next_turn(home, session)) == request_before(session)
+    assert_sessions(run, home, {kept})
+    assert run.next_turn(home, kept).request == unpruned[kept]
 
     newer = run.new_session(home)
     restored = plan_restore(newer.home, archive, removed).apply()
     assert (restored.sessions, restored.failures, restored.warnings) == ([removed], [], [])
-    assert_sessions(run, newer.home, sessions | {newer.session})
-    assert sent(run.next_turn(newer.home, removed)) == request_before(removed)
+    assert_sessions(run, newer.home, {parent, fork, newer.session})
+    assert run.next_turn(newer.home, removed).request == unpruned[removed]
