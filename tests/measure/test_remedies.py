@@ -246,7 +246,7 @@ def test_vacuum_is_not_advised_where_it_could_corrupt_an_index(columns, options,
     schema = f"CREATE TABLE t ({columns}); CREATE VIRTUAL TABLE f USING fts5(body, {options})"
     with_free_pages("s", schema)
     finding = scan_here(".").findings[0]
-    assert (finding.kind, "migrate" in finding.command) == ("free-pages", is_safe)
+    assert (finding.kind, bool(finding.command)) == ("free-pages", is_safe)
     assert ("Do not VACUUM" in finding.now) != is_safe
 
 

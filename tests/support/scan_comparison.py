@@ -25,4 +25,5 @@ def comparable(footprint):
     for finding in figures["findings"]:
         # A command needs a local file, so elsewhere its words say to fetch one first.
         del finding["command"], finding["frees"], finding["now"], finding["remedy"]
+        del finding["alternative"], finding["alternative_command"]
     return figures

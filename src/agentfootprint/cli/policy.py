@@ -9,9 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cyclopts import Parameter
 from msgspec import Struct
 
 from agentfootprint.core.configuration import Setting, flag_settings, stored_settings
@@ -21,10 +20,6 @@ from agentfootprint.core.units import format_bytes, parse_bytes, parse_duration,
 
 if TYPE_CHECKING:
     from agentfootprint.shrink.selection import Selection
-
-NoPolicy = Annotated[
-    bool, Parameter(help="Take nothing from pyproject.toml, or from its keys' variables.")
-]
 
 _RULES = ("idle", "where", "max_size", "keep_checkpoints")
 _KEEPING = ("archive", "no_archive")

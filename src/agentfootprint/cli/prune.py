@@ -8,8 +8,7 @@ from cyclopts import Parameter
 
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
-from agentfootprint.cli.policy import NoPolicy, settle
-from agentfootprint.cli.restore import restore_command_line
+from agentfootprint.cli.restore import NoPolicy, restore_command_line
 from agentfootprint.core.errors import Exit, UsageError
 from agentfootprint.core.operands import parse_operand
 
@@ -72,6 +71,7 @@ def prune(
     json
         Print one JSON document.
     """
+    from agentfootprint.cli.policy import settle
     from agentfootprint.report.terminal.console import print_json, print_lines, print_result
     from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.outcome import describe_pruned

@@ -1,16 +1,22 @@
 """`agentfootprint restore`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
-from agentfootprint.cli.policy import NoPolicy, Policy, settle
 from agentfootprint.core.errors import Exit, UsageError
 from agentfootprint.core.operands import parse_operand
 from agentfootprint.core.shell_words import path_word, quoted
+
+if TYPE_CHECKING:
+    from agentfootprint.cli.policy import Policy
+
+NoPolicy = Annotated[
+    bool, Parameter(help="Take nothing from pyproject.toml, or from its keys' variables.")
+]
 
 
 @with_verbose
@@ -46,6 +52,7 @@ def restore(
     json
         Print one JSON document.
     """
+    from agentfootprint.cli.policy import settle
     from agentfootprint.report.terminal.console import print_result
     from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.outcome import describe_restored
@@ -69,7 +76,7 @@ def restore(
     return Exit.PARTIAL if outcome.failures else Exit.DONE
 
 
-def restore_command_line(policy: Policy) -> str:
+def restore_command_line(policy: "Policy") -> str:
     """The command that restores to a policy's store, less what to restore. It has no password."""
     words = ["agentfootprint restore", *map(_word, policy.stores())]
     words += ["--archive", _word(policy.archive or "")]

@@ -6,7 +6,6 @@ from cyclopts import Parameter
 
 from agentfootprint.cli.notices import log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, open_archive
-from agentfootprint.cli.policy import Policy, flag_values
 from agentfootprint.cli.scan import stores_on_this_machine
 from agentfootprint.core.errors import Exit, UsageError
 
@@ -49,6 +48,7 @@ def sessions(
     json
         Print one JSON document.
     """
+    from agentfootprint.cli.policy import Policy, flag_values
     from agentfootprint.measure.credentials.masked_names import mask_names
     from agentfootprint.report.terminal.console import print_result
     from agentfootprint.report.terminal.progress import show_activity

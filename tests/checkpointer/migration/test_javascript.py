@@ -31,7 +31,7 @@ def test_a_scan_does_not_advise_migrate(javascript):
     findings = scan_here(javascript).findings
     (resaved,) = [finding for finding in findings if finding.kind == "history-resaved"]
     assert "LangGraph.js" in resaved.remedy
-    assert resaved.command is None
+    assert resaved.command.startswith("agentfootprint prune ")
     assert "migrate" not in str(findings)
 
 
