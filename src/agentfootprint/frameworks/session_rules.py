@@ -162,6 +162,8 @@ class SessionRules:
     local_ids: bool = False
     """Whether the application chooses the ids, so that two databases or folders may each have a
     session "1". Otherwise, parts with one id are one session wherever they lie."""
+    listed_only: bool = False
+    """For a tool that has not been seen to resume after a prune: `prune` refuses its sessions."""
     root: Root | None = None
     """For a tool that spreads each session over a folder of its own."""
     trim: Trim | None = None

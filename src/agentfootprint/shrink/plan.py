@@ -35,6 +35,7 @@ from agentfootprint.shrink.survey import (
     database_places,
     has_free_pages,
     refuse_unknown_store,
+    refuse_unproved_tools,
     sessions_in,
     size_of,
 )
@@ -97,6 +98,7 @@ def make_plan(request: Request) -> Plan:
         recent = recent_copies(request.archive, store, plan.warnings) if request.archive else {}
         if not recent:
             refuse_unknown_store(store, catalog)
+        refuse_unproved_tools(store, catalog)
         plan.before = size_of(plan.holders, catalog, request.archive_folder)
         _recall_remainders(catalog.sessions, recent)
         plan.reappeared = looking_again.among_listed(plan.holders, catalog.sessions, recent)
@@ -170,6 +172,8 @@ def _explain_missing(plan: Plan, missing: list[str]) -> None:
 
 
 def _own_reason(request: Request, session: Session) -> str | None:
+    if rules_of(session.tool).listed_only:
+        return f"`prune` is not proved on {session.tool}; `archive add` can remove its files"
     if session.kept_because:
         return session.kept_because
     is_recent = session.last and time.time() - session.last < request.quiet_for.total_seconds()

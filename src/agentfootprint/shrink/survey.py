@@ -15,11 +15,14 @@ from agentfootprint.frameworks.sessions.parts import Catalog
 from agentfootprint.shrink.holders.kinds import Holders, place_of_database
 from agentfootprint.shrink.keeping.catalog import is_archive
 from agentfootprint.shrink.removal import Place
-from agentfootprint.shrink.sparing import add_needs_of_links
+from agentfootprint.shrink.sparing import add_needs_of_links, rules_of
 from agentfootprint.shrink.store import Store
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
 
 _NOTABLE_SHARE = 0.05
+_USE_ARCHIVE_ADD = (
+    "To compress old files and remove them, use `agentfootprint archive add --remove-source`."
+)
 
 
 def sessions_in(store: Store, *, only_named: bool = False) -> Catalog:
@@ -44,8 +47,18 @@ def refuse_unknown_store(store: Store, catalog: Catalog) -> None:
     unread = "".join(f" {warning}" for warning in catalog.warnings[:3])
     raise UsageError(
         f"{store} holds no session that a profile describes, so nothing in it is touched.{unread} "
-        "To compress old files and remove them, use `agentfootprint archive add --remove-source`."
+        f"{_USE_ARCHIVE_ADD}"
     )
+
+
+def refuse_unproved_tools(store: Store, catalog: Catalog) -> None:
+    """Refuse a store that has only sessions that can be listed and not pruned."""
+    tools = sorted({session.tool for session in catalog.sessions})
+    if tools and all(rules_of(tool).listed_only for tool in tools):
+        raise UsageError(
+            f"`prune` is not proved on {' or '.join(tools)}, so nothing in {store} is touched. "
+            f"{_USE_ARCHIVE_ADD}"
+        )
 
 
 def _is_tool_folder(path: Path) -> bool:

@@ -87,5 +87,6 @@ PROFILE = Profile(
                 metadata={"cwd": "cwd", "model": "model"},
             ),
         ),
+        listed_only=True,
     ),
 )

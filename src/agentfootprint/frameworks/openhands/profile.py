@@ -49,5 +49,6 @@ PROFILE = Profile(
     sessions=SessionRules(
         ("conversations", "sessions"),
         (Files(re.compile(r"/(?:conversations|sessions)/([0-9a-f]{32}|[0-9a-f-]{36})/")),),
+        listed_only=True,
     ),
 )

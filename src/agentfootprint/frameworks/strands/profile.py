@@ -29,5 +29,6 @@ PROFILE = Profile(
     sessions=SessionRules(
         files=(Files(re.compile(r"/([^/]+)/(?:scopes/agent/|agents/agent_|session\.json$)")),),
         local_ids=True,
+        listed_only=True,
     ),
 )

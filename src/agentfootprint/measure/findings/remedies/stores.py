@@ -82,7 +82,7 @@ class Stores:
 
     def holds_sessions(self, name: str, tool: str, place: str) -> bool:
         """Whether a profile describes sessions in a file, and in `place` if that is its table."""
-        if not tool or not (rules := profiles()[tool].sessions):
+        if not tool or not (rules := profiles()[tool].sessions) or rules.listed_only:
             return False
         path = (self._path(name) or Path(name)).absolute()
         if name in self._pages:
