@@ -112,6 +112,7 @@ def prune(
             keep_checkpoints=policy.keep_checkpoints,
             quiet_for=policy.quiet_time(),
             grace=policy.grace_time(),
+            recover=not dry_run,
         )
     foreseen = plan.preview()
     store_name = ", ".join(str(parse_operand(store)) for store in policy.stores())

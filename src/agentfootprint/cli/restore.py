@@ -65,7 +65,7 @@ def restore(
         raise UsageError("Name the store, and the archive that prune was given: --archive REPO.")
     opened = unlock_archive(policy.archive, policy.password_file)
     with show_activity("Comparing the archive with the store"):
-        plan = plan_restore(policy.stores(), opened, session or (), snapshot)
+        plan = plan_restore(policy.stores(), opened, session or (), snapshot, recover=not dry_run)
     with show_steps() as progress:
         outcome = plan.preview() if dry_run else plan.apply(progress)
     sources = (f"{label}: {text}" for label, text in settled.describe_sources("store", "archive"))

@@ -14,6 +14,7 @@ from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink.apply import Progress, Pruning, outcome_of
 from agentfootprint.shrink.plan import Plan, Request, make_plan
+from agentfootprint.shrink.recovery import recover_databases
 from agentfootprint.shrink.restore import Restoring
 from agentfootprint.shrink.results import ListedSession, Outcome, SessionList, shown
 from agentfootprint.shrink.selection import Selection, beyond_size
@@ -75,6 +76,7 @@ class PrunePlan:
     def preview(self) -> Outcome:
         """The result of a dry run."""
         outcome = outcome_of(self._plan, self._plan.removals, self._plan.left)
+        outcome.notes += (shown(n) for each in self._plan.estimates.values() for n in each.notes)
         outcome.dry_run = True
         return outcome
 
@@ -91,6 +93,7 @@ def plan_prune(
     keep_checkpoints: int | None = None,
     quiet_for: timedelta = QUIET_FOR,
     grace: timedelta = GRACE,
+    recover: bool = False,
 ) -> PrunePlan:
     """Plan to remove the selected sessions. Nothing is changed or created yet.
 
@@ -99,6 +102,8 @@ def plan_prune(
         keep_checkpoints: Keep the selected sessions, and only trim each to this many checkpoints.
         quiet_for: A session that was written more recently is not removed.
         grace: How long to wait before looking for a run that had read a session that went.
+        recover: First let SQLite roll back a transaction whose process was killed. That does
+            change files, but until then such a database cannot be read.
     """
     if selection.is_empty and keep_checkpoints is None:
         raise UsageError(
@@ -106,9 +111,16 @@ def plan_prune(
         )
     if keep_checkpoints is not None and keep_checkpoints < 1:
         raise UsageError(f"A thread must keep at least 1 checkpoint, not {keep_checkpoints}.")
-    found = Store(*one_or_many(store))
+    found = _opened(store, recover)
     request = Request(found, selection, keep_checkpoints, archive, quiet_for, grace)
     return PrunePlan(make_plan(request))
+
+
+def _opened(store: StrPath | Iterable[StrPath], recover: bool) -> Store:
+    found = Store(*one_or_many(store))
+    if recover:
+        recover_databases(found)
+    return found
 
 
 class RestorePlan:
@@ -141,10 +153,12 @@ def plan_restore(
     archive: Archive,
     sessions: Collection[str] = (),
     snapshot: str | None = None,
+    *,
+    recover: bool = False,
 ) -> RestorePlan:
     """Plan to put back some sessions, or those of one snapshot, with the sessions that they need.
 
-    The store may lie at another path than the one that was pruned.
+    The store may lie at another path than the one that was pruned. `recover` is `plan_prune`'s.
     """
     ids = [sessions] if isinstance(sessions, str) else sessions
-    return RestorePlan(Restoring(Store(*one_or_many(store)), archive, ids, snapshot))
+    return RestorePlan(Restoring(_opened(store, recover), archive, ids, snapshot))

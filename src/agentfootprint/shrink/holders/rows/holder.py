@@ -83,12 +83,12 @@ class RowsHolder(ABC, Generic[D]):
                 trims = self._tally(batch, [{} if each.whole else going(each) for each in batch])
             for share, session, trim in zip(batch, sessions, trims, strict=True):
                 share.stamp = stamp = RowsStamp(session, session if share.whole else trim)
-                self._misread.discard(share.key)
                 if not _is_as_listed(share, stamp):
                     left[share.key] = CHANGED
         return left
 
     def read(self, share: Share) -> Iterator[Piece]:
+        self._misread.discard(share.key)
         for keying, keys in self._in_order([share]).items():
             with self.database.reading(fresh=False):
                 types = self.database.table(keying.table).types

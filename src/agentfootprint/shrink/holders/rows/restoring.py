@@ -81,6 +81,8 @@ def _put_back_together(database: Database, shares: Sequence[KeptShare]) -> int:
         while done < len(shares) and size < _BATCH_BYTES:
             size += add_missing(database, shares[done])
             done += 1
+            if shares[done - 1].session.id in {kept.session.id for kept in shares[done:]}:
+                break  # Its next copy must be compared with the rows that were just added.
     return done
 
 

@@ -39,6 +39,8 @@ class SqliteDatabase(Database):
         self._connection: Any = None
         self._opened = ExitStack()
         self._is_writer = False
+        self._follows_writers = False
+        """Whether the reader shares the log of other connections, and so sees what they write."""
         self._seen: Signature = ()
         self._locked_seconds = 0.0
 
@@ -84,6 +86,7 @@ class SqliteDatabase(Database):
                 self._disconnect()
                 self._seen = signature(self.path)
                 self._connection = self._opened.enter_context(snapshot(self.path))
+                self._follows_writers = self._connection.in_transaction
                 self._connection.pragma("temp_store", "memory")
             with self._transaction("BEGIN") as sql:
                 yield sql
@@ -92,7 +95,9 @@ class SqliteDatabase(Database):
         if self._connection is None:
             return True
         is_copy = not self._connection.filename
-        return (fresh or not is_copy) and signature(self.path) != self._seen
+        if self._follows_writers or (is_copy and not fresh):
+            return False
+        return signature(self.path) != self._seen
 
     @contextmanager
     def connected(self) -> Iterator[apsw.Connection]:
