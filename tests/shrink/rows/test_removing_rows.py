@@ -143,7 +143,7 @@ def test_the_work_grows_in_step_with_the_sessions_where_an_index_is_missing(tmp_
     steps = []
 
     def count_steps(db):
-        db.set_progress_handler(lambda: steps.append(1), 100)
+        db.set_progress_handler(lambda: bool(steps.append(1)), 100)
 
     def work(sessions):
         (folder := tmp_path / str(sessions)).mkdir()

@@ -148,7 +148,8 @@ class RowsHolder(ABC, Generic[D]):
 
     def _remove_together(self, batch: list[Share]) -> Reasons:
         """Check the stamps and delete in one transaction, so that no writer comes between."""
-        with self._writing([keying.table for keying in merged(map(going, batch))]):
+        tables = {part.rule.table for share in batch for part in rows_parts(share.parts)}
+        with self._writing(sorted(tables)):
             sessions = self._tally(batch, [self._all_rows(share) for share in batch])
             unchanged = [
                 share

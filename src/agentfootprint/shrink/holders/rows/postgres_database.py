@@ -190,8 +190,10 @@ class PostgresDatabase(Database):
 
     def _array(self, values: Sequence[object]) -> str:
         texts = [f"\\x{each.hex()}" if isinstance(each, bytes) else str(each) for each in values]
-        escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in texts)
-        return quote("{" + ",".join(f'"{text}"' for text in escaped) + "}", self._connection)
+        # No text in PostgreSQL has a NUL, so it can mark the joints while all is escaped at once.
+        escaped = "\0".join(texts).replace("\\", "\\\\").replace('"', '\\"')
+        members = '"' + escaped.replace("\0", '","') + '"' if texts else ""
+        return quote(f"{{{members}}}", self._connection)
 
     def _at_places(self, table: Table, places: str) -> str:
         return f"ctid = ANY({self._array(places.split())}::tid[])"

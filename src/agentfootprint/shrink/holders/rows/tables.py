@@ -9,6 +9,8 @@ from agentfootprint.frameworks.session_rules import Via
 from agentfootprint.frameworks.sessions.parts import RowsPart
 from agentfootprint.sources.sql import Row, quoted
 
+_PLAIN_TYPES = {str, int, float, bytes}
+
 
 class Link(Struct, frozen=True):
     """A foreign key: the `columns` of a row of `child` hold the `keys` of a row of `parent`."""
@@ -66,16 +68,19 @@ Choice = dict[Keying, list[Row]]
 
 def plain_key(key: Row) -> Row:
     """A key with values such as UUIDs as text, which a description and a query can both hold."""
-    return tuple(each if isinstance(each, str | int | float | bytes) else str(each) for each in key)
+    if _PLAIN_TYPES.issuperset(map(type, key)):
+        return key
+    return tuple(each if type(each) in _PLAIN_TYPES else str(each) for each in key)
 
 
 def choice_of(parts: Iterable[RowsPart]) -> Choice:
     choice: Choice = {}
     for part in parts:
         rule, key = part.rule, plain_key(part.key)
-        subset, endings = (part.only.columns, part.only.keys) if part.only else ((), [()])
-        keying = Keying(rule.table, tuple(rule.session.split()), rule.via, subset)
-        choice.setdefault(keying, []).extend(key + ending for ending in endings)
+        keying, keys = Keying(rule.table, tuple(rule.session.split()), rule.via), [key]
+        if only := part.only:
+            keying, keys = keying._replace(subset=only.columns), [key + end for end in only.keys]
+        choice.setdefault(keying, []).extend(keys)
     return choice
 
 
