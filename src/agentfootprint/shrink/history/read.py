@@ -12,10 +12,11 @@ from agentfootprint.measure.conversations.rebuild import History
 from agentfootprint.shrink.history.files import PieceTree
 from agentfootprint.shrink.history.rows import loose_rows
 from agentfootprint.shrink.keeping.kept import Kept, kept_in
-from agentfootprint.shrink.keeping.manifest import KeptSession
+from agentfootprint.shrink.keeping.manifest import KeptSession, Piece
 from agentfootprint.shrink.removal import SessionKey
 from agentfootprint.shrink.results import shown
 from agentfootprint.sources.files.tree import StrPath, Tree
+from agentfootprint.sources.in_order import LooseRows
 from agentfootprint.sources.inventory import take_inventory
 from agentfootprint.sources.records import Limits
 
@@ -112,7 +113,8 @@ def _latest_state(copies: _Copies) -> _Copies:
 
 def _read(sessions: Iterable[_Copies]) -> History:
     """Lines of index files are passed over, since they only repeat what transcripts hold."""
-    files, databases = [], []
+    files: list[tuple[Kept, Piece]] = []
+    databases: list[LooseRows] = []
     for copies in sessions:
         pieces = [(kept, piece) for kept, record in reversed(copies) for piece in record.pieces]
         files += [(kept, piece) for kept, piece in pieces if piece.holder == "files"]

@@ -20,7 +20,13 @@ from agentfootprint.core.whole_files import appearing_whole, sync_folder, write_
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions.files import file_rule
 from agentfootprint.frameworks.sessions.parts import FilePart, Session
-from agentfootprint.shrink.holders.placing import PARTIAL, Access, partial_beside, private
+from agentfootprint.shrink.holders.placing import (
+    PARTIAL,
+    Access,
+    has_writer,
+    partial_beside,
+    private,
+)
 from agentfootprint.shrink.removal import (
     CHANGED,
     Estimate,
@@ -177,11 +183,20 @@ def _reason_to_leave(share: Share, stamps: dict[Path, _Stamp], open_files: OpenF
             return f"{shown(part.path)} is not an ordinary file"
         if status.st_size != part.bytes or (last is not None and status.st_mtime > last):
             return CHANGED
-        if open_files.include([SourceFile(part.path, b"", status)]):
+        if open_files.include([SourceFile(part.path, b"", status)]) or _is_being_written(part.path):
             return f"a process has {shown(part.path)} open"
         if not os.access(part.path.parent, os.W_OK):
             return f"you may not remove {shown(part.path)}"
     return None
+
+
+def _is_being_written(path: Path) -> bool:
+    """The list of open files may be seconds old, and lacks other users' and containers' files."""
+    with suppress(OSError):
+        if not path.is_symlink():
+            with path.open("rb") as file:
+                return has_writer(file)
+    return False
 
 
 def _in_removal_order(share: Share) -> list[Path]:

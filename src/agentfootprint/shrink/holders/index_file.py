@@ -1,8 +1,6 @@
 """An index file as a list of lines, and rewriting one while its tool may append to it."""
 
-import errno
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +13,7 @@ from msgspec import Struct
 from agentfootprint.archive.storage.paths import shown
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.whole_files import sync_folder, write_durably
-from agentfootprint.shrink.holders.placing import Access, partial_beside, private
+from agentfootprint.shrink.holders.placing import Access, has_writer, partial_beside, private
 
 _ATTEMPTS = 5
 _PATIENCE_SECONDS = 10
@@ -123,16 +121,8 @@ def _carry_over(old: IO[bytes], path: Path) -> None:
 
 def _is_open_elsewhere(file: IO[bytes]) -> bool:
     """Whether anyone can still write to a file that has lost its name."""
-    if sys.platform == "linux":
-        import fcntl
-
-        try:  # A lease for reading is refused while the file is open for writing.
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # The default would end us.
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-        except OSError as error:
-            if error.errno == errno.EAGAIN:
-                return True
+    if has_writer(file):
+        return True
     # A writer may have looked up the name and not yet opened the file. Other systems cannot tell.
     time.sleep(_MOMENT_SECONDS)
     return False

@@ -1,10 +1,13 @@
 """Making a file in a tool's store, so that the tool never sees a part of it."""
 
+import errno
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from msgspec import Struct
 
@@ -48,6 +51,20 @@ def partial_beside(final: Path) -> Iterator[Path]:
 def private(path: str, flags: int) -> int:
     """An opener for a file that nobody else may read before it has its own permissions."""
     return os.open(path, flags, 0o600)
+
+
+def has_writer(file: IO[bytes]) -> bool:
+    """Whether any process has it open for writing at this moment. Only Linux can tell."""
+    if sys.platform == "linux":
+        import fcntl
+
+        try:  # A lease for reading is refused while the file is open for writing.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # The default would end us.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return error.errno == errno.EAGAIN
+    return False
 
 
 @contextmanager
