@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shlex
 import subprocess
 import time
@@ -152,9 +153,13 @@ def test_a_server_is_trimmed_and_nothing_is_promised(prunes, postgres, monkeypat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", ["codex", "claude-code", "gemini-cli", "opencode"])
+@pytest.mark.parametrize("agent", ["codex-branches", "claude-code", "gemini-cli", "opencode"])
 def test_each_coding_agents_command_is_for_its_own_folder(prunes, agent, monkeypatch):
     small_store(agent, Path())
+    for rollout in sorted(Path().rglob("rollout-*.jsonl"))[:-1]:  # So that Codex has a finding.
+        rollout.write_bytes(
+            re.sub(rb'"timestamp":"\d{4}', b'"timestamp":"2020', rollout.read_bytes())
+        )
     later = time.time() + 3650 * DAY
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: later)

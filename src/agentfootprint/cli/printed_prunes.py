@@ -52,7 +52,7 @@ def _rehearsed(finding: Finding, policies: list[Policy], findings: list[Finding]
     from agentfootprint.shrink.forecast import net_gain
     from agentfootprint.shrink.store import Store
 
-    gains = []
+    gains: list[int | None] = []
     takes_any = False
     for policy in policies:
         (store,), keep = policy.stores(), policy.keep_checkpoints

@@ -16,7 +16,7 @@ def describe_sessions(
     sessions: Sequence[ListedSession | ArchivedSession], top: int, *, is_selection: bool
 ) -> Iterator[str]:
     if not sessions:
-        yield "No session matches." if is_selection else "There are no sessions."
+        yield "No session matches." if is_selection else "No session of a known tool is here."
         return
     tools = ", ".join(sorted({session.tool for session in sessions}))
     matching = "matching " if is_selection else ""
