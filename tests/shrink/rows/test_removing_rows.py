@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import apsw
+import pytest
 from support.chat_tables import ChatTables, reasons
 
 from agentfootprint.shrink.holders.rows import holder, postgres_database, sqlite_database
@@ -139,6 +140,7 @@ def test_a_locked_row_leaves_only_its_session(postgres, tmp_path, monkeypatch):
     assert [len(tables.said(name)) for name in "abc"] == [0, 1, 0]
 
 
+@pytest.mark.slow
 def test_the_work_grows_in_step_with_the_sessions_where_an_index_is_missing(tmp_path, monkeypatch):
     steps = []
 

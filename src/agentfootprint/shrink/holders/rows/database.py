@@ -119,6 +119,13 @@ class Database(ABC):
             self._tables[name] = table
         return self._tables[name]
 
+    def read_table(self, name: str) -> Table:
+        """`table`, from outside a transaction. It opens one only the first time."""
+        if name in self._tables:
+            return self._tables[name]
+        with self.reading(fresh=False):
+            return self.table(name)
+
     def links(self) -> list[Link]:
         """The foreign keys that refer to the tables here."""
         if self._links is None:

@@ -90,8 +90,7 @@ class RowsHolder(ABC, Generic[D]):
     def read(self, share: Share) -> Iterator[Piece]:
         self._misread.discard(share.key)
         for keying, keys in self._in_order([share]).items():
-            with self.database.reading(fresh=False):
-                types = self.database.table(keying.table).types
+            types = self.database.read_table(keying.table).types
             sessions = dict.fromkeys(key[: len(keying.session)] for key in keys)
             heading = encoding.Heading(
                 rows=encoding.VERSION,
