@@ -60,7 +60,7 @@ def test_sqlite_frees_what_was_foreseen(tmp_path, settings, count, sizes, going)
         db.execute(f"{settings}; CREATE TABLE other (id PRIMARY KEY) WITHOUT ROWID").fetchall()
     fill(tables := ChatTables(place, tmp_path), count, sizes)
     before, plan = place.stat().st_size, tables.plan(*NAMES[:going])
-    assert plan.room == pytest.approx(before - plan.frees)
+    assert before - plan.frees <= plan.room < before  # VACUUM writes what stays, to a journal.
     assert not plan.apply().notes
     assert before - place.stat().st_size == pytest.approx(plan.frees, rel=0.1)
     assert plan.frees > before * going / 20
