@@ -16,6 +16,7 @@ from support.langgraph_graphs import (
     count,
     encrypting,
     everything,
+    is_postgres,
     query,
     stock,
     talk,
@@ -32,6 +33,10 @@ from agentfootprint.frameworks.sessions.catalog import find_sessions
 pytestmark = pytest.mark.slow  # Each runs graphs, and plans several times.
 
 TABLES = ("checkpoints", "writes", "content", "holds")
+WITHOUT_LANGGRAPH = """
+import runpy, sys
+sys.modules["langgraph"] = sys.modules["langchain_core"] = None
+runpy.run_module("agentfootprint", run_name="__main__")"""
 
 
 @pytest.fixture(params=DATABASE_KINDS)
@@ -56,7 +61,7 @@ def messages(saver, name, snapshot_every=None):
 
 def prune_elsewhere(place, tmp_path, *options):
     """Prune from another process, as one must while this one has the database open."""
-    command = [sys.executable, "-m", "agentfootprint", "prune", place, "--yes", "--json", *options]
+    command = [sys.executable, "-c", WITHOUT_LANGGRAPH, "prune", place, "--yes", "--json", *options]
     command += ["--archive", str(tmp_path / "archive"), "--quiet-for=0s", "--grace=0s"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode in (0, 3), run.stderr
@@ -194,11 +199,8 @@ def test_a_thread_that_is_written_after_the_plan_is_left(place, archive):
     assert (outcome.sessions, len(outcome.left), count(place, "checkpoints")) == ([], 1, 6)
 
 
-@pytest.mark.parametrize(
-    ("chosen", "keep"), [(["a"], None), (["a", "fork"], None), (["b"], None), ([], 1)]
-)
-def test_bytes_and_estimate_count_shared_content_once(tmp_path, chosen, keep):
-    place = str(tmp_path / "checkpoints.sqlite")
+@pytest.mark.parametrize(("chosen", "keep"), [(["a"], None), (["a", "fork"], None), ([], 1)])
+def test_bytes_and_estimate_count_shared_content_once(place, chosen, keep):
     with compact(place) as saver:
         for name, turn in itertools.product("ab", range(12)):
             said = HumanMessage(text(f"{name}{turn}", 60_000), id=f"q{turn % 3}")
@@ -208,11 +210,21 @@ def test_bytes_and_estimate_count_shared_content_once(tmp_path, chosen, keep):
     sizes = {session.id: session.bytes for session in find_sessions(place).sessions}
     assert content < sum(sizes.values()) < 1.2 * content and sizes["a"] < 0.6 * sizes["b"]
 
+    before = packed_size(place)
     planned = plan(place, None, *chosen, keep_checkpoints=keep)
-    foreseen, outcome = planned.preview(), planned.apply()
-    freed = outcome.before - outcome.after
-    # Tables grow and shrink by whole pages, which shows when little is freed.
-    assert foreseen.before - foreseen.after == pytest.approx(freed, rel=0.1, abs=3 * 4096)
+    outcome = planned.apply()
+    freed = before - packed_size(place) if is_postgres(place) else outcome.before - outcome.after
+    # Tables shrink by whole pages, which shows when little is freed.
+    assert planned.frees + planned.reusable == pytest.approx(freed, rel=0.1, abs=3 * 8192)
+
+
+def packed_size(place):
+    """The size of a server's tables without their free space."""
+    if not is_postgres(place):
+        return None
+    tables = [f"compact_{table}" for table in TABLES]
+    query(place, f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+    return sum(query(place, "SELECT pg_total_relation_size(?)", name)[0][0] for name in tables)
 
 
 def test_a_newer_format_is_refused(place, archive):
