@@ -163,7 +163,7 @@ def _relinked(sql: Sql, kept: KeptShare) -> list[CheckpointRow]:
     query = f"""SELECT {", ".join(CHECKPOINT_KEY)}, parent_checkpoint_id IS NULL
                 FROM {_CHECKPOINTS} WHERE thread_id = ?"""
     is_root = {CheckpointKey(*row[:3]): row[3] for row in sql.rows(query, kept.session.id)}
-    rows = []
+    rows: list[CheckpointRow] = []
     for piece in kept.pieces:
         if piece.name not in (_CHECKPOINTS, _PARENTS):
             continue

@@ -88,7 +88,8 @@ class SharingHolder(RowsHolder[Database]):
         if set(columns) != table.types.keys():
             raise DamageError(f"Table {rule.table} has other columns than when it was archived.")
         query = f"SELECT {quoted(rule.key)} FROM {quoted(rule.table)} WHERE {quoted(rule.key)} IN ?"
-        at, added = columns.index(rule.key), []
+        at = columns.index(rule.key)
+        added: list[Any] = []
         rows = encoding.decode_rows(piece.content(), len(columns))
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
             present = {key for (key,) in self.database.sql.rows(query, [row[at] for row in batch])}
@@ -147,7 +148,7 @@ class SharingHolder(RowsHolder[Database]):
 
     def _left_unused(self, rule: SharedRows, parts: Sequence[RowsPart]) -> RowsPart:
         """The rows that every one of their users gives up."""
-        given_up = {part.key[0]: part.only and set(part.only.keys) for part in parts}
+        given_up = {part.key[0]: set(part.only.keys) if part.only else None for part in parts}
 
         def gives_up(user: object, key: object) -> bool:
             return user in given_up and ((keys := given_up[user]) is None or (key,) in keys)
