@@ -71,6 +71,7 @@ def _killed_at(number, action, folder):
     apsw.connection_hooks.append(lambda connection: setattr(connection, "exec_trace", on_statement))
     psycopg.Cursor.execute = watched(psycopg.Cursor.execute)
     psycopg.Cursor.executemany = watched(psycopg.Cursor.executemany)
+    psycopg.Cursor.copy = watched(psycopg.Cursor.copy)
     try:
         assert action(step).failures == []
     except BaseException:  # noqa: BLE001 - a child must never return into its parent's loop
@@ -152,10 +153,12 @@ def kill_trim(folder):
     return _kill_prunes(folder, folder / "a.sqlite", select("a"), ("a",), keep_checkpoints=1)
 
 
-def kill_on_server(folder, url):
-    pruning = _kill_prunes(folder, url, select("a"), ("a",))
-    shutil.rmtree(folder / "archive")
-    return min(pruning, _kill_restores(folder, url, select("a"), ("a",)))
+def kill_prune_on_server(folder, url):
+    return _kill_prunes(folder, url, select("a"), ("a",))
+
+
+def kill_restore_on_server(folder, url):
+    return _kill_restores(folder, url, select("a"), ("a",))
 
 
 class _Disk:

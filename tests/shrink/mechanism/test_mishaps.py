@@ -36,9 +36,10 @@ def test_a_kill_at_each_step(scenario, tmp_path):
     assert mishaps(scenario, tmp_path) > 10
 
 
-def test_a_kill_at_each_step_on_postgres(postgres, tmp_path):
+@pytest.mark.parametrize("scenario", ["kill_prune_on_server", "kill_restore_on_server"])
+def test_a_kill_at_each_step_on_postgres(scenario, postgres, tmp_path):
     converse(postgres)
-    assert mishaps("kill_on_server", tmp_path, postgres) >= 3
+    assert mishaps(scenario, tmp_path, postgres) >= 3
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["Archiving", "Removing"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_what_changes_after_the_plan_stays_with_all_that_it_needs(home, archive, change, step):
