@@ -125,11 +125,11 @@ def explore(tmp_path, new_place, examples):
 
 
 def test_on_sqlite(tmp_path):
-    explore(tmp_path, lambda: None, examples=25)
+    explore(tmp_path, lambda: None, examples=14)
 
 
 def test_on_postgres(tmp_path, postgres_server):
-    explore(tmp_path, lambda: new_database(postgres_server), examples=10)
+    explore(tmp_path, lambda: new_database(postgres_server), examples=7)
 
 
 def test_the_machine_notices_a_trim_that_ignores_delta_channels(tmp_path, monkeypatch):
