@@ -11,7 +11,7 @@ from agentfootprint.shrink.removal import Removal
 from agentfootprint.shrink.store import Store
 
 _SAMPLE_BYTES = 32 << 20
-_COMPRESSION = {
+_COMPRESSION: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
     zstd.CompressionParameter.enable_long_distance_matching: 1,
     zstd.CompressionParameter.window_log: 25,

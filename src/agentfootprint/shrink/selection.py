@@ -41,7 +41,8 @@ class Selection:
     def split(self, sessions: Iterable[Session]) -> tuple[list[Session], list[Session]]:
         """Those that meet all but `max_size`, and those that might if their time were known."""
         ids, now = set(self.sessions), time.time()
-        chosen, undated = [], []
+        chosen: list[Session] = []
+        undated: list[Session] = []
         for session in sessions:
             if (ids and session.id not in ids) or self.where.items() - session.metadata.items():
                 continue

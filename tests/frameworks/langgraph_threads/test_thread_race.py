@@ -3,6 +3,7 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -92,6 +93,8 @@ def test_the_next_prune_mends_what_a_slower_run_wrote(place, pruner, start, run)
     assert finish() == act(twin)
     # Only a checkpoint that holds all its values, as on SQLite, comes to no harm meanwhile.
     assert is_like(twin, place, channels) == (run == "plain" and not is_postgres(place))
+    if run != "plain" and not is_postgres(place):  # The next one may name the folder, not the file.
+        pruner.store = Path(place).parent
     assert pruner.prune(sessions=["idle"]).put_back == ["t"]
     assert is_like(twin, place, channels)
     with opened(place, **channels) as graph:

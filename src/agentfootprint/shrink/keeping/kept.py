@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import BinaryIO
 
 from blake3 import blake3
@@ -19,6 +20,7 @@ from agentfootprint.core.text import valid_text
 from agentfootprint.shrink.keeping.manifest import MANIFEST_PATH, Piece, decode_manifest
 
 _CACHE_BYTES = 40 << 20
+_SOURCE_PREFIX = b"sessions of "
 
 
 class Kept:
@@ -98,7 +100,15 @@ def source_of(store: str) -> bytes:
     It differs from the store's path, or `forget --keep-last` would take the snapshot for a newer
     copy of the whole store, and drop the real one.
     """
-    return b"sessions of " + without_password(store).encode(errors="surrogatepass")
+    return _SOURCE_PREFIX + without_password(store).encode(errors="surrogatepass")
+
+
+def _overlaps(source: bytes, store: str) -> bool:
+    """Whether a snapshot's source is this store, which may have been named by another path."""
+    if is_address(store):
+        return source == source_of(store)
+    origin = Path(source.removeprefix(_SOURCE_PREFIX).decode(errors="surrogatepass"))
+    return origin.is_relative_to(store) or Path(store).is_relative_to(origin)
 
 
 def open_kept(archive: Archive, snapshot: str) -> Kept:
@@ -118,7 +128,7 @@ def find_kept(
     created yet has none.
 
     Args:
-        store: Only those that were taken from the store of this name.
+        store: Only those that were taken from this store, a part of it, or a folder above it.
         warnings: If given, a damaged snapshot is noted here and passed over. If not, it raises.
     """
     return kept_in(repository_of(archive), store, warnings) if exists(archive) else iter(())
@@ -141,7 +151,7 @@ def kept_in(
         except DamageError as error:
             pass_over(DamageError(f"{error}, so what it holds is not known."))
             continue
-        if head.made_by and (store is None or head.sources == [source_of(store)]):
+        if head.made_by and (store is None or any(_overlaps(each, store) for each in head.sources)):
             times[snapshot_id] = head.time_ns
     packs = packs_of(repository)
     for snapshot_id in sorted(times, key=times.__getitem__, reverse=True):

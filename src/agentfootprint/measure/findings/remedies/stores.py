@@ -111,8 +111,9 @@ class Stores:
         path, tree = path.absolute(), self._files[name].file.tree
         if path.parent not in self._tool_folders:
             self._tool_folders[path.parent] = _tool_folder(path)
-        is_one_of_many = name not in self._pages and isinstance(tree, Folder)
-        return self._tool_folders[path.parent] or (tree.root if is_one_of_many else path)
+        if tool_folder := self._tool_folders[path.parent]:
+            return tool_folder
+        return tree.root if isinstance(tree, Folder) and name not in self._pages else path
 
     def has_path(self, name: str) -> bool:
         return self._path(name) is not None

@@ -269,7 +269,7 @@ class SqliteDatabase(Database):
 
 def _literal(value: Any) -> str:
     if isinstance(value, Ext):
-        return f"CAST(x'{value.data.hex()}' AS TEXT)"
+        return f"CAST(x'{bytes(value.data).hex()}' AS TEXT)"
     if isinstance(value, str):
         return "'" + value.replace("'", "''").replace("\0", "' || char(0) || '") + "'"
     return apsw.format_sql_value(value)
