@@ -40,6 +40,13 @@ def test_copies_of_the_input(stores, name, copies):
     assert digest_tree(stores / name) == before
 
 
+@pytest.mark.parametrize(("name", "rounds"), [("killed-5", 5), ("killed-25", 25), ("50", 50)])
+def test_a_resaved_history_has_four_distinct_messages_a_round(stores, name, rounds):
+    findings = scan_here(stores / f"current/langgraph-{name}").findings
+    (resaved,) = (each for each in findings if each.kind == "history-resaved")
+    assert f"about {4 * rounds} are distinct" in resaved.evidence
+
+
 def test_serialisation_hides_duplication_from_the_raw_level(stores):
     found = scan_here(stores / "file-qa/langgraph")
     assert found.bytes.total == 5_566_464

@@ -56,7 +56,9 @@ def history_resaved(evidence: Evidence) -> Iterator[Cause]:
 def _growing_collection(found: Repetition, where: str) -> str:
     counted = found.node.collections
     distinct = counted.saved - counted.resaved
-    if counted.grew + counted.slid >= HALF * counted.compared > 1:  # It does not grow at its end.
+    # Entries are counted only in a list that grows at its end. In others, their bytes must tell.
+    grows_elsewhere = counted.grew + counted.slid >= HALF * counted.compared > 1
+    if grows_elsewhere and counted.resaved < HALF * counted.saved:
         distinct = round(counted.saved * found.distinct_share)
     noun = "list" if ANY_INDEX in found.node.children else "mapping"
     text = f"The {noun} at {where} is saved whole each time it grows: {counted.saved:,} entries"
