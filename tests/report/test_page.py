@@ -111,13 +111,14 @@ def test_the_first_screen_has_the_cause_and_a_command_to_copy(threads_page, visi
     assert lead.locator("h2").inner_text().startswith(TITLES["history-resaved"])
     assert re.search(r"10\.\d MB", lead.locator(".gain").inner_text())
     assert not re.search(r"\b(R|α|echo|residue|channel|zstd)\b", page.inner_text("header"))
-    button = lead.get_by_role("button")
-    assert button.bounding_box()["y"] + button.bounding_box()["height"] < 800
-    button.click()
-    lead.get_by_text("Copied").wait_for()
-    copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied == lead.locator("code").text_content()
-    assert copied.startswith("agentfootprint migrate ")
+    first = lead.get_by_role("button").first.bounding_box()
+    assert first["y"] + first["height"] < 800
+    for command, name in zip(lead.locator(".command").all(), ("migrate", "prune"), strict=True):
+        command.get_by_role("button").click()
+        command.get_by_text("Copied").wait_for()
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied == command.locator("code").text_content()
+        assert copied.startswith(f"agentfootprint {name} ")
     assert "COUNTER" not in page.content()
 
 
