@@ -1,0 +1,1 @@
+"""Removing sessions or credentials for good, and showing that they are gone."""
