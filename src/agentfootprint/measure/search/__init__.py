@@ -1,0 +1,1 @@
+"""Searching stores for text, through every encoding that a scan undoes."""

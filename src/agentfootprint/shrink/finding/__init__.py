@@ -1,0 +1,1 @@
+"""`find`: a search of stores and archives. It lies here because it reads what prunes keep."""
