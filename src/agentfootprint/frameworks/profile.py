@@ -10,6 +10,7 @@ from agentfootprint.frameworks.history.general import GeneralReader
 from agentfootprint.frameworks.history.reader import Reader
 from agentfootprint.frameworks.leftovers import Leftovers
 from agentfootprint.frameworks.session_rules import SessionRules
+from agentfootprint.frameworks.slim_rules import Rule
 
 Channel = Literal["state", "conversation", "debug", "artifacts", "other"]
 
@@ -112,3 +113,5 @@ class Profile:
     caches: tuple[str, ...] = ()
     """What the tool unpacks or caches for itself, which is `excluded` from every measurement.
     Each is the end of a file's or folder's path, wherever that lies. `*` is the only wildcard."""
+    slim: tuple[Rule, ...] = ()
+    """What the tool never reads back, and `slim` may remove."""
