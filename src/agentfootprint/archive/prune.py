@@ -24,12 +24,19 @@ _ADVICE = "Run `agentfootprint archive repair`, then add again or forget what it
 def prune(repository: Repository, progress: ArchiveProgress | None) -> Pruned:
     """Delete unused packs, then rewrite those that are partly used."""
     with Lease(repository.backend, exclusive=True) as lease:
-        try:
-            pruner = _Pruner(repository, lease, progress)
-        except DamageError as error:
-            raise DamageError(f"{error}, so nothing was pruned. {_ADVICE}") from None
-        partly_used = pruner.delete_unused()
-        pruner.rewrite(partly_used)
+        return prune_under(repository, lease, progress)
+
+
+def prune_under(
+    repository: Repository, lease: Lease, progress: ArchiveProgress | None = None
+) -> Pruned:
+    """`prune`, for a caller that holds the exclusive lease. It warns only of a lack of room."""
+    try:
+        pruner = _Pruner(repository, lease, progress)
+    except DamageError as error:
+        raise DamageError(f"{error}, so nothing was pruned. {_ADVICE}") from None
+    partly_used = pruner.delete_unused()
+    pruner.rewrite(partly_used)
     return pruner.result
 
 

@@ -53,7 +53,7 @@ class StreamedSnapshot:
         """Store a stream, and give the entry of a file that holds it."""
         entry = SnapshotEntry(path, "file", _FILE_MODE, self._began_ns)
         segments: list[Segment] = []
-        for data in _in_segments(stream):
+        for data in in_segments(stream):
             segments.append(write_segment(self._writer, data, len(segments), page_size=0))
             entry.size += len(data)
         entry.segments = tuple(segments)
@@ -87,7 +87,7 @@ class StreamedSnapshot:
             yield file
 
 
-def _in_segments(stream: Iterable[bytes]) -> Iterator[bytes]:
+def in_segments(stream: Iterable[bytes]) -> Iterator[bytes]:
     """The stream cut anew, so that only its last segment is short."""
     pending = bytearray()
     for block in stream:

@@ -64,6 +64,7 @@ class SnapshotHead(Struct):
     time_ns: int
     sources: list[bytes]
     made_by: str = ""
+    replaces: list[str] = []
 
 
 class Snapshot(Struct, omit_defaults=True):
@@ -79,6 +80,8 @@ class Snapshot(Struct, omit_defaults=True):
     """Whether files under the sources were unreadable, or were passed over for their age."""
     made_by: str = ""
     """The command that made it from streams, such as `prune`. Empty for `add`."""
+    replaces: list[str] = []
+    """The ids that it had before `erase` rewrote it, oldest first."""
 
     @property
     def is_partial(self) -> bool:

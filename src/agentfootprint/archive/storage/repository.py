@@ -139,10 +139,18 @@ class Repository:
                 "characters of its id."
             )
         matching = [found for found in ids if found.startswith(wanted.lower())]
+        matching = matching or [found for found in ids if self._was_once(found, wanted.lower())]
         if len(matching) != 1:
             problem = "Several snapshots match" if matching else "No snapshot matches"
             raise UsageError(f"{problem} {wanted!r}. `agentfootprint archive list` shows them.")
         return matching[0]
+
+    def _was_once(self, snapshot_id: str, prefix: str) -> bool:
+        """Whether a snapshot had an id with this start before it was rewritten."""
+        try:
+            return any(old.startswith(prefix) for old in self.head(snapshot_id).replaces)
+        except DamageError:
+            return False
 
     def size(self) -> int:
         """The bytes that the repository takes, apart from leases and temporary files."""
