@@ -93,6 +93,18 @@ class SettingsLocation(Location):
 
 
 @dataclass(frozen=True)
+class KeyRules:
+    """What `erase --credentials` must know of a tool, beyond its settings."""
+
+    login_tables: Mapping[str, str] = field(default_factory=dict)
+    """The tables that hold the tool's own login, each with a column by which it is known."""
+    login_files: re.Pattern[str] | None = None
+    """Is found in the whole path of each other file that holds it."""
+    digest: Callable[[dict[str, Any]], str | None] | None = None
+    """Gives the hash, if any, by which other lines of a JSON Lines file refer to a record."""
+
+
+@dataclass(frozen=True)
 class Profile:
     """All that is known of one tool's stores.
 
@@ -115,3 +127,4 @@ class Profile:
     Each is the end of a file's or folder's path, wherever that lies. `*` is the only wildcard."""
     slim: tuple[Rule, ...] = ()
     """What the tool never reads back, and `slim` may remove."""
+    keys: KeyRules = field(default=KeyRules(), kw_only=True)

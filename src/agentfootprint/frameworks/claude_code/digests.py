@@ -4,6 +4,7 @@ import json
 import math
 from decimal import Decimal
 from hashlib import sha256
+from typing import Any
 
 _PLAIN_NUMBERS = (1e-6, 1e21)
 """JavaScript writes numbers of this size without an exponent."""
@@ -15,6 +16,14 @@ def message_digest(role: str, content: object) -> str:
     spelled = _as_javascript_would({"role": role, "content": blocks})
     # JavaScript escapes half of a surrogate pair just as this handler does.
     return sha256(spelled.encode(errors="backslashreplace")).hexdigest()
+
+
+def row_digest(row: dict[str, Any]) -> str | None:
+    """The hash of the message in a transcript's row. Other lines have none, or store their own."""
+    match row:
+        case {"parentUuid": _, "message": {"role": str(role), "content": content}}:
+            return message_digest(role, content)
+    return None
 
 
 def _as_javascript_would(value: object) -> str:

@@ -4,11 +4,13 @@ import re
 from functools import partial
 
 from agentfootprint.frameworks.claude_code import files
+from agentfootprint.frameworks.claude_code.digests import row_digest
 from agentfootprint.frameworks.claude_code.reader import ClaudeCodeReader
 from agentfootprint.frameworks.claude_code.records import PROMPT_HISTORY, REQUEST_LOG
 from agentfootprint.frameworks.fields import Record, nested, one_of
 from agentfootprint.frameworks.profile import (
     Channel,
+    KeyRules,
     Layout,
     Location,
     Profile,
@@ -31,6 +33,7 @@ _line = partial(Layout, channel="conversation", session="sessionId", type=_type,
 
 PROFILE = Profile(
     "claude-code",
+    keys=KeyRules(login_files=re.compile(r"/\.claude\.json\.[^/]+$"), digest=row_digest),
     reader=ClaudeCodeReader,
     layouts=(
         _line("type uuid parentUuid isSidechain sessionId"),

@@ -3,7 +3,7 @@
 import re
 
 from agentfootprint.frameworks.fields import Record, head, json_member
-from agentfootprint.frameworks.profile import Layout, Location, Profile, SettingsLocation
+from agentfootprint.frameworks.profile import KeyRules, Layout, Location, Profile, SettingsLocation
 
 _PREFIX = re.compile(rb"[A-Za-z_]+(\.[A-Za-z_]+(?=[.:]))*")
 # Some kinds, such as agentKv:blob:HASH, belong to no one conversation.
@@ -22,6 +22,7 @@ def _composer(row: Record) -> bytes | None:
 
 PROFILE = Profile(
     "cursor",
+    keys=KeyRules({"ItemTable": "key"}),
     layouts=(
         Layout(
             "key value",

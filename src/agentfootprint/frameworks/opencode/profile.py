@@ -10,7 +10,14 @@ from agentfootprint.frameworks.commands import CHECKPOINT_LOG
 from agentfootprint.frameworks.fields import Record, head, json_member, nested
 from agentfootprint.frameworks.opencode.reader import OpenCodeReader
 from agentfootprint.frameworks.opencode.sessions import SESSIONS
-from agentfootprint.frameworks.profile import Layout, Location, Profile, Remedy, SettingsLocation
+from agentfootprint.frameworks.profile import (
+    KeyRules,
+    Layout,
+    Location,
+    Profile,
+    Remedy,
+    SettingsLocation,
+)
 
 _UPDATE = re.compile(rb"(message\.part|message|session)\.updated(\.\d+)?$")
 _LEADING_ID = re.compile(rb'\{(?:"sessionID":"\w+",)?"(?:part|info)":\{"id":"(\w+)"')
@@ -118,6 +125,14 @@ _NO_SETTING = Remedy(
 
 PROFILE = Profile(
     "opencode",
+    keys=KeyRules(
+        {
+            "account": "access_token",
+            "control_account": "access_token",
+            "credential": "value",
+            "session_share": "secret",
+        }
+    ),
     reader=OpenCodeReader,
     layouts=(*_TABLES, *_FILES),
     remedies={

@@ -12,17 +12,19 @@ T = TypeVar("T", bound=msgspec.Struct | str)
 _TAG_DIGITS = 6
 
 
-def mask_names(result: T) -> T:
-    """The result with each key, in any of its strings, replaced as in `[GitHub token 3fa2c1]`.
+def tag_of(key: bytes) -> str:
+    """A few digits that keep keys apart, and are too few to give one away."""
+    return xxh3_64_hexdigest(key)[:_TAG_DIGITS]
 
-    The digits keep names that differ only in a key apart, and are too few to give it away.
-    """
+
+def mask_names(result: T) -> T:
+    """The result with each key in its strings replaced, as in `[GitHub token 3fa2c1]`."""
     document = msgspec.json.encode(result)
     pieces = []
     shown_from = 0
     for kind, start, end in find_bare_credentials(document):
         if start >= shown_from:
-            tag = xxh3_64_hexdigest(document[start:end])[:_TAG_DIGITS]
+            tag = tag_of(document[start:end])
             pieces += [document[shown_from:start], f"[{kind} {tag}]".encode()]
         shown_from = max(shown_from, end)
     if not pieces:

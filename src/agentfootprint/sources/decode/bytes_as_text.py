@@ -15,8 +15,8 @@ _MOST_VALUES_TRIED = 1 << 20
 
 _DATA_URL = rb"data:[\w.+/;=-]{0,200};base64,"
 _HEX_PREFIX = rb"\\\\?x"  # PostgreSQL's bytea, as COPY and psql write it.
-_PREFIX = re.compile(_DATA_URL + b"|" + _HEX_PREFIX)
-_EMBEDDED = re.compile(
+SPELLING_PREFIX = re.compile(_DATA_URL + b"|" + _HEX_PREFIX)
+EMBEDDED_RUN = re.compile(
     rb"(?:%s|%s)[\w+/-]{%d,}={0,2}|(?<![\w+/-])[\w+/-]{%d,}={0,2}"
     % (_DATA_URL, _HEX_PREFIX, SHORTEST, _SHORTEST_UNRECOGNISED)
 )
@@ -30,7 +30,7 @@ _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1a\x1c-\x1f]*")
 
 def decode_spelled_bytes(text: bytes) -> bytes | None:
     """The bytes that the whole of `text` spells, if it does."""
-    prefix = _PREFIX.match(text)
+    prefix = SPELLING_PREFIX.match(text)
     body = text[prefix.end() :] if prefix else text
     if b"\n" in body:
         if not _WRAPPED.fullmatch(body):
@@ -57,7 +57,7 @@ def split_spelled_bytes(text: bytes) -> tuple[list[bytes], list[bytes]]:
     if not _has_long_word(text):
         return [text], []
     plain, found, done = [], [], 0
-    for run in _EMBEDDED.finditer(text):
+    for run in EMBEDDED_RUN.finditer(text):
         if (data := decode_spelled_bytes(run[0])) is not None:
             plain.append(text[done : run.start()])
             found.append(data)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -52,18 +52,25 @@ def split_embedded(data: bytes, charge: Callable[[int], None]) -> tuple[list[byt
         return [data], []
     text = data.decode(errors="surrogateescape")
     plain, found = [], []
-    done = at = 0
-    while opening := _OPENING.search(text, at):
-        value, length = _parse_prefix(text, opening.start(), charge)
-        at = opening.start() + max(length, 1)
-        if value is not NOT_JSON:
-            plain.append(text[done : opening.start()])
-            found.append(value)
-            done = at
+    done = 0
+    for start, end, value in find_embedded(text, charge):
+        plain.append(text[done:start])
+        found.append(value)
+        done = end
     if not found:
         return [data], []
     plain.append(text[done:])
     return [part.encode(errors="surrogateescape") for part in plain if part.strip()], found
+
+
+def find_embedded(text: str, charge: Callable[[int], None]) -> Iterator[tuple[int, int, Any]]:
+    """The start, end and value of each JSON object or array of strings in `text`."""
+    at = 0
+    while opening := _OPENING.search(text, at):
+        value, length = _parse_prefix(text, opening.start(), charge)
+        at = opening.start() + max(length, 1)
+        if value is not NOT_JSON:
+            yield opening.start(), at, value
 
 
 def _parse_prefix(text: str, start: int, charge: Callable[[int], None]) -> tuple[Any, int]:
