@@ -29,6 +29,8 @@ class Rule:
     """What the user loses, in whole sentences."""
     proved_on: tuple[str, ...]
     """The releases that were seen to work as before afterwards, such as "Codex 0.98.0"."""
+    findings: str = ""
+    """The kinds of finding for which `scan` advises this rule, separated by spaces."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,9 +82,9 @@ class DeleteLeftovers(Rule):
     """The files that `scan` reports as a tool's leftovers."""
 
     leftovers: Leftovers
-    operation: Callable[[Path], None] | None = None
-    """The tool's own way to remove them, given the store's folder. It must take no other files,
-    since only these have been archived. It may raise CannotSlimError."""
+    operation: Callable[[Path, set[str]], None] | None = None
+    """The tool's own way to remove them, given the store's folder and their paths within it. It
+    must take no other files, since only these have been archived. It may raise CannotSlimError."""
     require: Callable[[Path], None] = lambda folder: None
     """Raises CannotSlimError if the plan should leave this folder, as for a missing library."""
 
