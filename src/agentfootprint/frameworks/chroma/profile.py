@@ -1,6 +1,7 @@
 """Chroma's database, and the folders of its vector indexes."""
 
 from agentfootprint.frameworks.chroma.segments import ORPHANS
+from agentfootprint.frameworks.chroma.slim import RULES
 from agentfootprint.frameworks.profile import Layout, Profile, Remedy
 
 PROFILE = Profile(
@@ -20,4 +21,5 @@ PROFILE = Profile(
         ),
     },
     leftovers=ORPHANS,
+    slim=RULES,
 )

@@ -1,5 +1,6 @@
 """LanceDB's tables, which keep every version until they are told not to."""
 
+from agentfootprint.frameworks.lancedb.slim import RULES
 from agentfootprint.frameworks.lancedb.versions import OLD_VERSIONS
 from agentfootprint.frameworks.profile import Profile, Remedy
 
@@ -14,4 +15,5 @@ PROFILE = Profile(
         ),
     },
     leftovers=OLD_VERSIONS,
+    slim=RULES,
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 import msgspec
 
@@ -24,13 +25,14 @@ class _Tag(msgspec.Struct):
 def find_old_versions(files: StoreFiles) -> list[Leftover]:
     """Each version but the latest and the tagged, with the files that it was the last to need.
 
-    A file that no version names is left out: a write that is under way may be about to.
+    The manifest is the first of them. A file that no version names is left out: a write that is
+    under way may be about to.
     """
     if any(map(_DETACHED_OR_BRANCH.fullmatch, files)):
         raise ValueError("it has branches, which may need any version's files")
     if len({id(file.tree) for file in files.values()}) > 1:
         raise ValueError("its folders were named one by one, so its tags may be left out")
-    manifests = {_version(found[1]): found[0] for found in map(_MANIFEST.fullmatch, files) if found}
+    manifests = versions_among(files)
     tags = (_read(files[path]) for path in filter(_TAG.fullmatch, files))
     kept = {max(manifests), *(msgspec.json.decode(tag, type=_Tag).version for tag in tags)}
     unneeded = _by_name_in_manifests(files)
@@ -46,6 +48,11 @@ def find_old_versions(files: StoreFiles) -> list[Leftover]:
         if version not in kept:
             leftovers.append(Leftover(str(version), (manifests[version], *sorted(paths))))
     return leftovers
+
+
+def versions_among(paths: Iterable[str]) -> dict[int, str]:
+    """The paths that are manifests, by their versions."""
+    return {_version(found[1]): found[0] for found in map(_MANIFEST.fullmatch, paths) if found}
 
 
 def _version(digits: str) -> int:

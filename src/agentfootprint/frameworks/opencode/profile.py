@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-import msgspec
-
 from agentfootprint.frameworks.commands import CHECKPOINT_LOG
 from agentfootprint.frameworks.fields import Record, head, json_member, nested
+from agentfootprint.frameworks.opencode.events import updated_id
 from agentfootprint.frameworks.opencode.reader import OpenCodeReader
 from agentfootprint.frameworks.opencode.sessions import SESSIONS
+from agentfootprint.frameworks.opencode.slim import RULES
 from agentfootprint.frameworks.profile import (
     KeyRules,
     Layout,
@@ -19,38 +19,8 @@ from agentfootprint.frameworks.profile import (
     SettingsLocation,
 )
 
-_UPDATE = re.compile(rb"(message\.part|message|session)\.updated(\.\d+)?$")
-_LEADING_ID = re.compile(rb'\{(?:"sessionID":"\w+",)?"(?:part|info)":\{"id":"(\w+)"')
 _BESIDE_MESSAGES = re.compile(r"(?:^|/)(?:session_diff|todo)/(ses_\w+)\.json$")
-
-
-class _Entity(msgspec.Struct):
-    id: str
-
-
-class _Update(msgspec.Struct):
-    part: _Entity | None = None
-    info: _Entity | None = None
-
-
-_decode_update = msgspec.json.Decoder(_Update).decode
 _own_time, _creation_time = json_member("data", "time"), json_member("data", "created")
-
-
-def _updated_id(event: Record) -> str | None:
-    """The part, message or session of which this event is a whole new copy."""
-    data = event.get("data")
-    if not (_UPDATE.match(head(event.get("type"))) and isinstance(data, bytes | str)):
-        return None
-    if found := _LEADING_ID.match(head(data)):
-        return found[1].decode()
-    # Nested values have ids too, so a search will not do. This skips them without building them.
-    try:
-        update = _decode_update(data)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return None
-    entity = update.part or update.info
-    return entity.id if entity else None
 
 
 def _event_time(event: Record) -> object:
@@ -76,7 +46,7 @@ _TABLES = (
         "aggregate_id",
         "type",
         _event_time,
-        replaces=_updated_id,
+        replaces=updated_id,
         table="event",
     ),
     Layout("aggregate_id seq owner_id", "state", "aggregate_id", table="event_sequence"),
@@ -163,6 +133,7 @@ PROFILE = Profile(
         Location("", ("",), "OPENCODE_DB"),
     ),
     sessions=SESSIONS,
+    slim=RULES,
     caches=(".bun-*.so", ".bun-*.dylib", ".bun-*.node", ".cache/opencode"),
     settings=(
         SettingsLocation("~/.config", ("opencode",), "XDG_CONFIG_HOME"),
