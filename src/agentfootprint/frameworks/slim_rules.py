@@ -75,6 +75,8 @@ class RewriteRecords(FileRule):
     editor: Callable[[Path], Editor]
     """Given the tool's root, or else the file's folder, looks at whatever refers to its files.
     It is asked once for the plan, and again before the files are rewritten."""
+    alters_earlier_history: bool = False
+    """Whether its price is that only a file's last conversation reads as before."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,6 +7,7 @@ from agentfootprint.frameworks.claude_code import files
 from agentfootprint.frameworks.claude_code.digests import row_digest
 from agentfootprint.frameworks.claude_code.reader import ClaudeCodeReader
 from agentfootprint.frameworks.claude_code.records import PROMPT_HISTORY, REQUEST_LOG
+from agentfootprint.frameworks.claude_code.slim import RULES
 from agentfootprint.frameworks.fields import Record, nested, one_of
 from agentfootprint.frameworks.profile import (
     Channel,
@@ -121,5 +122,6 @@ PROFILE = Profile(
         SettingsLocation(".", (".claude.json", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md")),
     ),
     sessions=files.SESSIONS,
+    slim=RULES,
     caches=("claude-*/fswatch-probe-*", "claude-host-*/command-*"),
 )

@@ -3,6 +3,7 @@
 from agentfootprint.frameworks.codex.layouts import LAYOUTS
 from agentfootprint.frameworks.codex.reader import CodexReader
 from agentfootprint.frameworks.codex.sessions import SESSIONS
+from agentfootprint.frameworks.codex.slim import RULES
 from agentfootprint.frameworks.commands import CHECKPOINT_LOG
 from agentfootprint.frameworks.profile import Location, Profile, Remedy, SettingsLocation
 
@@ -95,5 +96,6 @@ PROFILE = Profile(
         SettingsLocation(".", ("AGENTS.md", "AGENTS.override.md")),
     ),
     sessions=SESSIONS,
+    slim=RULES,
     caches=("skills/.system", ".codex/tmp", ".codex/.tmp"),
 )

@@ -16,6 +16,7 @@ from agentfootprint.frameworks.codex.rollouts import (
     BOOKKEEPING_LINES,
     DISPLAY_EVENTS,
     ROLLOUT_PATH,
+    is_encrypted_summary,
     type_of_line,
 )
 from agentfootprint.frameworks.fields import Record, nested
@@ -31,7 +32,6 @@ _UNSPOKEN_ITEMS = (
     "configuration_update",
     "ghost_snapshot",
 )
-_ENCRYPTED_SUMMARIES = ("compaction", "compaction_summary", "context_compaction")
 
 
 class CodexReader(ObjectReader):
@@ -74,7 +74,9 @@ class CodexReader(ObjectReader):
             case "response_item", item:
                 return Addition(self._messages([item], source))
             case "compacted", {"replacement_history": list(items)}:
-                return Compaction(self._messages(items, source), whole=True)
+                # Codex keeps the user's messages beside a summary, unless `slim` took them.
+                is_bare = bool(items) and all(map(is_encrypted_summary, items))
+                return Compaction(self._messages(items, source), whole=not is_bare)
             case "compacted", {"message": str(summary)}:
                 self.warn(source, "A compaction kept its summary, but not what was sent with it.")
                 return Compaction([message("user", summary)], whole=False)
@@ -92,7 +94,7 @@ class CodexReader(ObjectReader):
         """The messages among items of the Responses API. What else they hold is accounted for."""
         for item in items:
             kind = nested(item, "type")
-            if kind in _ENCRYPTED_SUMMARIES:
+            if is_encrypted_summary(item):
                 self.warn(source, "The provider encrypted a compaction's summary.")
             elif not (is_message(item) or kind in _UNSPOKEN_ITEMS):
                 self.pass_over(source, f"response_item/{kind}")

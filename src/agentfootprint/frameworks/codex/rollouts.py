@@ -59,6 +59,11 @@ DISPLAY_EVENTS = (
 """Types of `event_msg` that are there for Codex's interfaces, and not for the model."""
 
 
+def is_encrypted_summary(item: object) -> bool:
+    """Whether an item of a history is a summary that the provider made and alone can read."""
+    return nested(item, "type") in ("compaction", "compaction_summary", "context_compaction")
+
+
 def session_of_line(line: Record) -> object:
     """The session that a rollout's own header names, and None for any other line.
 
