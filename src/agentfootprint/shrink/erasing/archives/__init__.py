@@ -1,0 +1,1 @@
+"""Erasing sessions from an archive, by rewriting the snapshots that hold them."""
