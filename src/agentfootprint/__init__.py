@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from agentfootprint.shrink.api import plan_restore as plan_restore
     from agentfootprint.shrink.history.read import read_history as read_history
     from agentfootprint.shrink.selection import Selection as Selection
+    from agentfootprint.shrink.slimming.api import plan_slim as plan_slim
     from agentfootprint.sources.baseline import Baseline as Baseline
     from agentfootprint.sources.baseline import take_baseline as take_baseline
 
@@ -39,6 +40,7 @@ _HOMES = {
     "list_sessions": "shrink.api",
     "plan_prune": "shrink.api",
     "plan_restore": "shrink.api",
+    "plan_slim": "shrink.slimming.api",
     "read_history": "shrink.history.read",
     "scan": "measure.scan",
     "take_baseline": "sources.baseline",

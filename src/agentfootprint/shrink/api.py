@@ -18,6 +18,7 @@ from agentfootprint.shrink.recovery import recover_databases
 from agentfootprint.shrink.restore import Restoring
 from agentfootprint.shrink.results import ListedSession, Outcome, SessionList, shown
 from agentfootprint.shrink.selection import Selection, beyond_size
+from agentfootprint.shrink.slimming.undo import Undoing, slim_meant_by
 from agentfootprint.shrink.sparing import add_needs_of_links, rules_of
 from agentfootprint.shrink.store import Store
 from agentfootprint.shrink.survey import free_space, refuse_unknown_store
@@ -111,12 +112,12 @@ def plan_prune(
         )
     if keep_checkpoints is not None and keep_checkpoints < 1:
         raise UsageError(f"A thread must keep at least 1 checkpoint, not {keep_checkpoints}.")
-    found = _opened(store, recover)
+    found = open_store(store, recover)
     request = Request(found, selection, keep_checkpoints, archive, quiet_for, grace)
     return PrunePlan(make_plan(request))
 
 
-def _opened(store: StrPath | Iterable[StrPath], recover: bool) -> Store:
+def open_store(store: StrPath | Iterable[StrPath], recover: bool) -> Store:
     found = Store(*one_or_many(store))
     if recover:
         recover_databases(found)
@@ -126,7 +127,7 @@ def _opened(store: StrPath | Iterable[StrPath], recover: bool) -> Store:
 class RestorePlan:
     """What a restore would do."""
 
-    def __init__(self, restoring: Restoring) -> None:
+    def __init__(self, restoring: Restoring | Undoing) -> None:
         self._restoring, self._comparison = restoring, restoring.compare()
         foreseen = self.preview()
         self.sessions, self.left, self.warnings = (
@@ -144,7 +145,7 @@ class RestorePlan:
         return outcome
 
     def apply(self, progress: Progress | None = None) -> Outcome:
-        """Do it. Nothing is overwritten. Check `failures` in the result."""
+        """Do it. Nothing newer is overwritten. Check `failures` in the result."""
         return self._restoring.run(progress)
 
 
@@ -158,7 +159,11 @@ def plan_restore(
 ) -> RestorePlan:
     """Plan to put back some sessions, or those of one snapshot, with the sessions that they need.
 
+    A slim's snapshot is undone instead, wherever the tool has not written since.
     The store may lie at another path than the one that was pruned. `recover` is `plan_prune`'s.
     """
     ids = [sessions] if isinstance(sessions, str) else sessions
-    return RestorePlan(Restoring(_opened(store, recover), archive, ids, snapshot))
+    found = open_store(store, recover)
+    if snapshot and not ids and (slim := slim_meant_by(archive, found, snapshot)):
+        return RestorePlan(Undoing(found, archive, slim))
+    return RestorePlan(Restoring(found, archive, ids, snapshot))

@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 from msgspec.structs import replace
 
 from agentfootprint.core.errors import FootprintError
-from agentfootprint.core.units import format_bytes, plural
+from agentfootprint.core.units import plural
 from agentfootprint.frameworks.sessions.in_use import InUse
 from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink import check, looking_again
 from agentfootprint.shrink.copies import Copy, UnreadableError, copies_in, put_back, write_copy
-from agentfootprint.shrink.keeping.keeper import Keeper
+from agentfootprint.shrink.keeping.keeper import Keeper, archiving
 from agentfootprint.shrink.keeping.kept import Kept
 from agentfootprint.shrink.order import in_waves, places_in_order
 from agentfootprint.shrink.plan import Plan, by_place
@@ -80,7 +80,7 @@ class Pruning:
             cleanup.callback(self._holders.close)
             self._bring_back(self._plan.reappeared)
             if (archive := self._request.archive) and self._pending:
-                with self._archiving():
+                with archiving(sum(removal.bytes for removal in self._plan.removals)):
                     keeper = Keeper(archive, "prune", str(self._request.store))
                     self._keep(cleanup.enter_context(keeper))
             self._list_again()
@@ -107,18 +107,6 @@ class Pruning:
             yield
         except (OSError, FootprintError) as error:
             self._failures.append(f"Could not {what}: {cause_of(error)}.")
-
-    @contextmanager
-    def _archiving(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, FootprintError) as error:
-            if isinstance(error, FootprintError) and type(error) is not FootprintError:
-                raise  # A wrong password or place has a message and an exit code of its own.
-            most = format_bytes(sum(removal.bytes for removal in self._plan.removals))
-            raise FootprintError(
-                f"{cause_of(error)}. Nothing was removed. The archive needs room for up to {most}."
-            ) from error
 
     def _keep(self, keeper: Keeper) -> None:
         removals = list(self._pending.values())

@@ -21,7 +21,7 @@ class Archived:
         self._histories: dict[tuple[str, SessionKey], list[Copy]] = {}
         """Each session's copies, newest first, by their origin and key."""
         self._newest_by_id: dict[str, list[Copy]] = {}
-        for snapshot in find_kept(archive, warnings=self.warnings):
+        for snapshot in find_kept(archive, warnings=self.warnings, made_by="prune"):
             for copy in copies_in(snapshot, store):
                 history = self._histories.setdefault((copy.origin, copy.key), [])
                 if not history:
@@ -48,8 +48,11 @@ class Archived:
 
     def in_snapshot(self, snapshot: str, ids: Collection[str]) -> list[Copy]:
         """A snapshot's copies: those with these ids, or else all. `latest` prefers this store's."""
-        own = find_kept(self._archive, str(self._store), []) if snapshot == "latest" else iter(())
-        kept, wanted = next(own, None) or open_kept(self._archive, snapshot), set(ids)
+        own = find_kept(self._archive, str(self._store), [], made_by="prune")
+        newest = next(own, None) if snapshot == "latest" else None
+        kept, wanted = newest or open_kept(self._archive, snapshot), set(ids)
+        if kept.command == "slim":
+            raise UsageError(f"Snapshot {kept.id} is a slim's, which is undone without --session.")
         copies = [c for c in copies_in(kept, self._store) if not wanted or c.record.id in wanted]
         if unknown := wanted - {copy.record.id for copy in copies}:
             raise UsageError(f"Snapshot {kept.id} has no session {', '.join(sorted(unknown))}.")

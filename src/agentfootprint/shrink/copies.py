@@ -35,9 +35,9 @@ def write_copy(keeper: Keeper, holders: Holders, removal: Removal) -> None:
     """Add what goes of one session to a snapshot."""
     session, written = removal.session, []
     for share in removal.shares:
-        for piece in _from_store(holders[share.place].read(share)):
+        for piece in from_store(holders[share.place].read(share)):
             description = {**piece.description, manifest.PLACE: piece.place.name}
-            content = _from_store(_content(piece))
+            content = from_store(_content(piece))
             written.append(
                 keeper.write(session.id, piece.place.kind, piece.name, description, content)
             )
@@ -50,7 +50,8 @@ def _content(piece: Piece) -> Iterator[bytes]:
     yield from piece.content()
 
 
-def _from_store(items: Iterator[T]) -> Iterator[T]:
+def from_store(items: Iterator[T]) -> Iterator[T]:
+    """The same items, with an error in reading them told apart from the archive's own."""
     try:
         yield from items
     except (OSError, FootprintError) as error:
@@ -99,7 +100,7 @@ class Copy:
             home = f"{self.store}#{home.rpartition('#')[2]}"
         elif home and Path(home).is_relative_to(self.snapshot.store):
             name = Path(home).relative_to(self.snapshot.store).as_posix()
-            home = str(self.store.root / self._renamed(name))
+            home = str(self.store.root / self.renamed(name))
         return SessionKey(self.record.tool, home, self.record.id)
 
     def session(self) -> Session:
@@ -138,12 +139,12 @@ class Copy:
                 "is another kind of store."
             )
         if not self.store.address:
-            place, name = (self._renamed(place), name) if place else ("", self._renamed(name))
+            place, name = (self.renamed(place), name) if place else ("", self.renamed(name))
             self.store.path(place or name)  # It refuses a name that leads outside.
         content = partial(self.snapshot.read, stored)
         return Piece(Place(stored.holder, place), name, description, content)
 
-    def _renamed(self, name: str) -> str:
+    def renamed(self, name: str) -> str:
         """A path's name in the store, which may have been named by a file or a folder above it."""
         origin, root = Path(self.snapshot.store), self.store.root
         if self._is_from_here and (origin / name).is_relative_to(root):
@@ -167,7 +168,7 @@ def recent_copies(archive: Archive, store: Store, warnings: list[str]) -> dict[S
     """The newest copy of each session that the last prune took, or any within a day before it."""
     copies: dict[SessionKey, Copy] = {}
     newest = None
-    for snapshot in find_kept(archive, str(store), warnings):
+    for snapshot in find_kept(archive, str(store), warnings, made_by="prune"):
         newest = newest or min(snapshot.time, time.time())
         if snapshot.time < newest - _RECENT_SECONDS:
             break

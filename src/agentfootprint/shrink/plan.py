@@ -152,7 +152,7 @@ def _explain_missing(plan: Plan, missing: list[str]) -> None:
     """Refuse unknown ids, unless this looks like a command that is being run again."""
     archive, store = plan.request.archive, plan.request.store
     if archive:
-        snapshots = find_kept(archive, str(store), plan.warnings)
+        snapshots = find_kept(archive, str(store), plan.warnings, made_by="prune")
         taken = {each.id for kept in snapshots for each in kept.sessions if not each.trim}
         plan.notes += [
             f"Session {each} is in the archive already." for each in missing if each in taken

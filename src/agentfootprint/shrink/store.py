@@ -20,8 +20,8 @@ class Store:
         if kinds != [Kind.POSTGRES] and set(kinds) != {Kind.PATH}:
             raise UsageError("Name one PostgreSQL database, or one tool's files and folders.")
         self.address: Operand | None = operands[0] if operands[0].is_address else None
-        self._named = [] if self.address else [absolute(each) for each in given]
-        self.paths = whole_store(*self._named) if self._named else []
+        self.named = [] if self.address else [absolute(each) for each in given]
+        self.paths = whole_store(*self.named) if self.named else []
         """What was named and, if that is a part of a tool's store, the rest of that store."""
         self.root = Path(os.path.commonpath(self.paths)) if self.paths else Path()
         """What names start from. For a store that is one file, it is that file."""
@@ -37,7 +37,7 @@ class Store:
     @property
     def operands(self) -> list[StrPath]:
         """What the user named, as `find_sessions` takes it. It may hold a password."""
-        return [self.address.reveal()] if self.address else list(self._named)
+        return [self.address.reveal()] if self.address else list(self.named)
 
     def name_of(self, path: Path) -> str:
         """A path from the root, with forward slashes. The root's own name is `.`."""

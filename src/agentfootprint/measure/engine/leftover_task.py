@@ -30,15 +30,7 @@ class LeftoverTask(Struct):
     def plan(cls, inventory: Inventory) -> Iterator["LeftoverTask"]:
         """A task for each store that could be listed whole."""
         for tool, rule in _rules().items():
-            marker = re.compile(rf"(?<![^/])(?:{rule.marker.pattern})\Z", rule.marker.flags)
-            marked = filter(None, (marker.search(file.name) for file in inventory.files))
-            folders = {found.string[: found.start()] for found in marked}
-            folders -= {each for gap in inventory.unreadable for each in _folders_above(gap.name)}
-            stores: dict[str, dict[str, File]] = defaultdict(dict)
-            for file in inventory.files if folders else ():
-                for folder in folders.intersection(_folders_above(file.name)):
-                    stores[folder][file.name.removeprefix(folder)] = file
-            yield from (cls(tool, folder, stores[folder]) for folder in sorted(stores))
+            yield from (cls(tool, *store) for store in marked_stores(inventory, rule))
 
     @property
     def size(self) -> int:
@@ -51,6 +43,19 @@ class LeftoverTask(Struct):
             _log.info("Cannot tell what %s no longer reads in a store: %s", self.tool, error)
         else:
             tally.leftovers[self.tool, self.folder] = found
+
+
+def marked_stores(inventory: Inventory, rule: Leftovers) -> list[tuple[str, dict[str, File]]]:
+    """The folder and the files of each store that has the rule's marker, and was listed whole."""
+    marker = re.compile(rf"(?<![^/])(?:{rule.marker.pattern})\Z", rule.marker.flags)
+    marked = filter(None, (marker.search(file.name) for file in inventory.files))
+    folders = {found.string[: found.start()] for found in marked}
+    folders -= {each for gap in inventory.unreadable for each in _folders_above(gap.name)}
+    stores: dict[str, dict[str, File]] = defaultdict(dict)
+    for file in inventory.files if folders else ():
+        for folder in folders.intersection(_folders_above(file.name)):
+            stores[folder][file.name.removeprefix(folder)] = file
+    return [(folder, stores[folder]) for folder in sorted(stores)]
 
 
 def _rules() -> dict[str, Leftovers]:

@@ -44,7 +44,7 @@ def read_history(
         store = Archive(store)
     if isinstance(store, Archive):
         history = _read_archive(repository_of(store), session)
-    elif isinstance(store, SnapshotTree) and store.repository.head(store.id).made_by:
+    elif isinstance(store, SnapshotTree) and store.repository.head(store.id).made_by == "prune":
         history = _read_archive(store.repository, session, store.id)
     else:
         return rebuild.read_history(store, session=session, step=step, isolate=isolate)
@@ -55,7 +55,7 @@ def _read_archive(repository: Repository, name: str | None, snapshot: str | None
     """With `snapshot`, only that one's sessions are read, as they were when it was made."""
     damage: list[str] = []
     stores: dict[str, dict[SessionKey, _Copies]] = {}
-    newest_first = kept_in(repository, None, damage)
+    newest_first = kept_in(repository, None, damage, made_by="prune")
     for kept in dropwhile(lambda each: snapshot not in (None, each.id), newest_first):
         for record in kept.sessions:
             key = SessionKey(record.tool, record.home, record.id)

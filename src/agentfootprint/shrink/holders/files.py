@@ -3,29 +3,28 @@
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
-
-import msgspec
-from msgspec import Struct
 
 from agentfootprint.archive.adding.file_groups import SourceFile
 from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.archive.storage.paths import shown, status_of
-from agentfootprint.core.whole_files import appearing_whole, sync_folder, write_durably
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions.files import file_rule
 from agentfootprint.frameworks.sessions.parts import FilePart, Session
+from agentfootprint.shrink.holders.one_file import (
+    Description,
+    Stamp,
+    content_of,
+    create,
+    describe,
+    digest_of,
+    is_being_written,
+)
 from agentfootprint.shrink.holders.placing import (
     PARTIAL,
-    Access,
-    has_writer,
-    partial_beside,
-    private,
 )
 from agentfootprint.shrink.removal import (
     CHANGED,
@@ -40,36 +39,6 @@ from agentfootprint.shrink.removal import (
 )
 from agentfootprint.shrink.store import Store
 from agentfootprint.sources.files import windows
-
-_BLOCK = 1 << 20
-
-
-class _Description(Struct):
-    """A piece is a file's bytes, or the target of a link."""
-
-    is_link: bool
-    mtime_ns: int
-    access: Access
-    folders: list[Access]
-    """Those that hold it, from the innermost to the store's root."""
-
-
-@dataclass(eq=False)
-class _Stamp:
-    """A file's status, which compares equal until something writes to the file."""
-
-    status: os.stat_result
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, _Stamp):
-            return NotImplemented
-        fields = ["st_ino", "st_mode", "st_size", "st_mtime_ns"]
-        # A program can set mtime back, but not ctime. Removing another link changes that too.
-        if self.status.st_nlink == other.status.st_nlink == 1:
-            fields.append("st_ctime_ns")
-        return all(getattr(self.status, name) == getattr(other.status, name) for name in fields)
-
-    __hash__ = None  # type: ignore[assignment]
 
 
 class FileHolder:
@@ -101,15 +70,8 @@ class FileHolder:
     def read(self, share: Share) -> Iterator[Piece]:
         for path in _in_removal_order(share):
             if status := status_of(path):
-                above = path.parents[: len(path.relative_to(self._store.root).parts)]
-                description = _Description(
-                    stat.S_ISLNK(status.st_mode),
-                    status.st_mtime_ns,
-                    Access.of(status),
-                    [Access.of(folder.stat()) for folder in above],
-                )
-                name, content = self._store.name_of(path), partial(_content, path)
-                yield Piece(self._place, name, msgspec.to_builtins(description), content)
+                name, content = self._store.name_of(path), partial(content_of, path)
+                yield Piece(self._place, name, describe(self._store, path, status), content)
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         reasons = {}
@@ -136,7 +98,7 @@ class FileHolder:
         present = [path for path in pieces if os.path.lexists(path)]
         for path in present:
             is_file = path.is_symlink() or path.is_file()
-            if not is_file or _digest(_content(path)) != _digest(pieces[path].content()):
+            if not is_file or digest_of(content_of(path)) != digest_of(pieces[path].content()):
                 return State.MOVED_ON
         return State.PRESENT if len(present) == len(pieces) else State.ABSENT
 
@@ -148,7 +110,7 @@ class FileHolder:
             if os.path.lexists(path):
                 path.with_name(PARTIAL).unlink(missing_ok=True)
             else:
-                _create(path, piece)
+                create(path, described(piece, Description), piece.content())
 
     def close(self) -> None:
         self._open_files = OpenFiles()
@@ -169,11 +131,11 @@ def _files(share: Share) -> list[FilePart]:
     return [part for part in share.parts if isinstance(part, FilePart)]
 
 
-def _stamps(share: Share) -> dict[Path, _Stamp]:
-    return {part.path: _Stamp(status) for part in _files(share) if (status := status_of(part.path))}
+def _stamps(share: Share) -> dict[Path, Stamp]:
+    return {part.path: Stamp(status) for part in _files(share) if (status := status_of(part.path))}
 
 
-def _reason_to_leave(share: Share, stamps: dict[Path, _Stamp], open_files: OpenFiles) -> str | None:
+def _reason_to_leave(share: Share, stamps: dict[Path, Stamp], open_files: OpenFiles) -> str | None:
     last = share.session.last
     for part in _files(share):
         if part.path not in stamps:
@@ -183,20 +145,11 @@ def _reason_to_leave(share: Share, stamps: dict[Path, _Stamp], open_files: OpenF
             return f"{shown(part.path)} is not an ordinary file"
         if status.st_size != part.bytes or (last is not None and status.st_mtime > last):
             return CHANGED
-        if open_files.include([SourceFile(part.path, b"", status)]) or _is_being_written(part.path):
+        if open_files.include([SourceFile(part.path, b"", status)]) or is_being_written(part.path):
             return f"a process has {shown(part.path)} open"
         if not os.access(part.path.parent, os.W_OK):
             return f"you may not remove {shown(part.path)}"
     return None
-
-
-def _is_being_written(path: Path) -> bool:
-    """The list of open files may be seconds old, and lacks other users' and containers' files."""
-    with suppress(OSError):
-        if not path.is_symlink():
-            with path.open("rb") as file:
-                return has_writer(file)
-    return False
 
 
 def _in_removal_order(share: Share) -> list[Path]:
@@ -211,52 +164,3 @@ def _in_removal_order(share: Share) -> list[Path]:
         return bool(match and (match[0].metadata or match[0].time or match[0].needs))
 
     return sorted((part.path for part in reversed(_files(share))), key=tells)
-
-
-def _content(path: Path) -> Iterator[bytes]:
-    with suppress(FileNotFoundError):  # Its stamp no longer holds, so the session will be left.
-        if path.is_symlink():
-            yield os.fsencode(os.readlink(path))  # noqa: PTH115 - `Path` would tidy the target
-        else:
-            with path.open("rb") as file:
-                yield from iter(partial(file.read, _BLOCK), b"")
-
-
-def _digest(blocks: Iterable[bytes]) -> bytes:
-    digest = sha256()
-    for block in blocks:
-        digest.update(block)
-    return digest.digest()
-
-
-def _create(path: Path, piece: Piece) -> None:
-    description = described(piece, _Description)
-    _make_folders(path, description.folders)
-    with partial_beside(path) as unfinished:
-        if description.is_link:
-            path.symlink_to(os.fsdecode(b"".join(piece.content())))
-            _finish(path, description)
-        else:
-            with appearing_whole(path, unfinished, overwrite=False):
-                with open(unfinished, "xb", opener=private) as file:
-                    file.writelines(piece.content())
-                    write_durably(file, b"")
-                _finish(unfinished, description)
-    sync_folder(path.parent)
-
-
-def _finish(path: Path, description: _Description) -> None:
-    description.access.give_to(path)
-    if not description.is_link or os.utime in os.supports_follow_symlinks:
-        times = (description.mtime_ns, description.mtime_ns)
-        os.utime(path, ns=times, follow_symlinks=not description.is_link)
-
-
-def _make_folders(path: Path, accesses: list[Access]) -> None:
-    """Make the folders that lead to a path, with the permissions that they had."""
-    for depth, folder in reversed(list(enumerate(path.parents))):
-        if not folder.exists():
-            folder.mkdir(exist_ok=True)
-            if depth < len(accesses):
-                accesses[depth].give_to(folder)
-            sync_folder(folder.parent)

@@ -40,7 +40,7 @@ def archived_sessions(archive: Archive, warnings: list[str] | None = None) -> li
     repository_of(archive)  # It refuses a place that has no archive.
     listed: dict[tuple[object, ...], ArchivedSession] = {}
     last_met: dict[tuple[object, ...], KeptSession] = {}
-    for kept in find_kept(archive, warnings=warnings):
+    for kept in find_kept(archive, warnings=warnings, made_by="prune"):
         for record in kept.sessions:
             key = (kept.store, record.tool, record.home, record.id, record.trim)
             if key in listed:

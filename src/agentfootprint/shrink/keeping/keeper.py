@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from agentfootprint.archive.api import Archive, repository_of
 from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.streams import StreamedSnapshot
 from agentfootprint.core.errors import DamageError, FootprintError
+from agentfootprint.core.units import format_bytes
 from agentfootprint.shrink.keeping.kept import Kept, packs_of, source_of, without_password
 from agentfootprint.shrink.keeping.manifest import (
     MANIFEST_PATH,
@@ -21,6 +23,7 @@ from agentfootprint.shrink.keeping.manifest import (
     Piece,
     encode_manifest,
 )
+from agentfootprint.shrink.results import cause_of
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
 _LONGEST_LABEL = 80
@@ -74,6 +77,17 @@ class Keeper:
         """Store one piece. If the stream raises, the keeper can still be used for others."""
         folder = self._folders.setdefault(session_id, _numbered(len(self._folders), session_id))
         path = f"{ROOT}/{folder}/{_numbered(len(self._written), name.rpartition('/')[2])}"
+        return self.write_at(path, holder, name, description, stream)
+
+    def write_at(
+        self,
+        path: str,
+        holder: str,
+        name: str,
+        description: dict[str, Any],
+        stream: Iterable[bytes],
+    ) -> Piece:
+        """`write`, for a piece whose path in the snapshot the caller chooses."""
         digest = blake3()
 
         def hashed() -> Iterator[bytes]:
@@ -117,6 +131,20 @@ class Keeper:
                 deque(kept.read(piece), maxlen=0)
         packs.empty_cache()
         return kept
+
+
+@contextmanager
+def archiving(most_bytes: int) -> Iterator[None]:
+    """The step before a store is changed. If it fails, the error says that nothing was."""
+    try:
+        yield
+    except (OSError, FootprintError) as error:
+        if isinstance(error, FootprintError) and type(error) is not FootprintError:
+            raise  # A wrong password or place has a message and an exit code of its own.
+        raise FootprintError(
+            f"{cause_of(error)}. Nothing was removed. "
+            f"The archive needs room for up to {format_bytes(most_bytes)}."
+        ) from error
 
 
 def _digest_of(manifest: Manifest) -> bytes:

@@ -113,14 +113,17 @@ def _overlaps(source: bytes, store: str) -> bool:
 
 def open_kept(archive: Archive, snapshot: str) -> Kept:
     """The snapshot that a user means by an id, the start of one, or `latest` for the last prune."""
-    if snapshot == "latest" and (newest := next(find_kept(archive), None)):
+    if snapshot == "latest" and (newest := next(find_kept(archive, made_by="prune"), None)):
         return newest
     repository = repository_of(archive)
     return Kept(repository, repository.resolve(snapshot), packs_of(repository))
 
 
 def find_kept(
-    archive: Archive, store: str | None = None, warnings: list[str] | None = None
+    archive: Archive,
+    store: str | None = None,
+    warnings: list[str] | None = None,
+    made_by: str | None = None,
 ) -> Iterator[Kept]:
     """The snapshots of removed sessions, newest first. Each manifest is read when it is reached.
 
@@ -130,12 +133,18 @@ def find_kept(
     Args:
         store: Only those that were taken from this store, a part of it, or a folder above it.
         warnings: If given, a damaged snapshot is noted here and passed over. If not, it raises.
+        made_by: Only those of this command. A slim's records are files and databases, not sessions.
     """
-    return kept_in(repository_of(archive), store, warnings) if exists(archive) else iter(())
+    if not exists(archive):
+        return iter(())
+    return kept_in(repository_of(archive), store, warnings, made_by)
 
 
 def kept_in(
-    repository: Repository, store: str | None, warnings: list[str] | None
+    repository: Repository,
+    store: str | None,
+    warnings: list[str] | None,
+    made_by: str | None = None,
 ) -> Iterator[Kept]:
     """`find_kept`, for a repository that is open."""
 
@@ -151,7 +160,8 @@ def kept_in(
         except DamageError as error:
             pass_over(DamageError(f"{error}, so what it holds is not known."))
             continue
-        if head.made_by and (store is None or any(_overlaps(each, store) for each in head.sources)):
+        is_wanted = head.made_by and made_by in (None, head.made_by)
+        if is_wanted and (store is None or any(_overlaps(each, store) for each in head.sources)):
             times[snapshot_id] = head.time_ns
     packs = packs_of(repository)
     for snapshot_id in sorted(times, key=times.__getitem__, reverse=True):

@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import Enum
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+import msgspec
+
+from agentfootprint.core.errors import DamageError
 from agentfootprint.frameworks.sessions.parts import Catalog
 from agentfootprint.frameworks.slim_rules import Rule
 from agentfootprint.shrink.store import Store
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -50,6 +55,13 @@ class Original(NamedTuple):
     description: dict[str, Any]
     """As JSON. It is stored once all content has been read, so `content` may add to it."""
     content: Callable[[], Iterable[bytes]]
+
+    def described_as(self, shape: type[T]) -> T:
+        """The description, checked, since it may come from an archive."""
+        try:
+            return msgspec.convert(self.description, shape)
+        except msgspec.ValidationError as error:
+            raise DamageError(f"The archive describes {self.name} wrongly: {error}.") from None
 
 
 class Change(Protocol):

@@ -7,6 +7,7 @@ from agentfootprint.shrink.slimming.change import Kind
 
 KINDS = {
     "deleted": "files.deleting:Deleting",
+    "leftovers": "files.leftovers:DeletingLeftovers",
     "rewritten": "files.rewriting:Rewriting",
 }
 """The keys are stored in snapshots. Each class is made with no arguments."""

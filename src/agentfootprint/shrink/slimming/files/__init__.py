@@ -1,0 +1,1 @@
+"""The kinds of rule that delete files, or rewrite their lines."""
