@@ -23,6 +23,7 @@ from agentfootprint.cli.restore import restore
 from agentfootprint.cli.run import run_command
 from agentfootprint.cli.scan import scan_command
 from agentfootprint.cli.sessions import sessions
+from agentfootprint.cli.slim import slim
 from agentfootprint.cli.streams import guard_streams
 from agentfootprint.cli.study import study
 from agentfootprint.core.errors import Exit, FootprintError, UsageError
@@ -63,6 +64,7 @@ app.command(run_command, name="run")
 app.command(history)
 app.command(sessions)
 app.command(prune)
+app.command(slim)
 app.command(restore)
 app.command(archive)
 app.command(migrate)

@@ -31,7 +31,7 @@ def restore(
     password_file: PasswordFile = None,
     json: bool = False,
 ) -> int:
-    """Put back what prune took, beside newer data. Nothing is overwritten.
+    """Put back what prune took, or undo a slim. Nothing newer is overwritten.
 
     The store and the archive may also come from the policy in pyproject.toml.
 
@@ -40,11 +40,11 @@ def restore(
     stores
         The store, as prune takes it.
     archive
-        The archive that prune was given.
+        The archive that prune or slim was given.
     session
         The session with this id, and those that it needs. Repeat the flag for several.
     snapshot
-        All that one prune took: an id, at least its first four characters, or latest.
+        All that one prune or slim took: an id, at least its first four characters, or latest.
     dry_run
         Say what would be restored, and change nothing.
     yes
@@ -56,20 +56,27 @@ def restore(
     from agentfootprint.report.terminal.console import print_result
     from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.outcome import describe_restored
+    from agentfootprint.report.terminal.sessions.slimming import describe_undone
     from agentfootprint.shrink.api import plan_restore
+    from agentfootprint.shrink.slimming.results import SlimOutcome
 
     flags = {"store": list(stores) or None, "archive": archive, "password_file": password_file}
     settled = settle(flags, use_policy=not no_policy, use_rules=False)
     policy = settled.policy
     if not policy.stores() or not policy.archive:
-        raise UsageError("Name the store, and the archive that prune was given: --archive REPO.")
+        raise UsageError("Name the store, and the archive that prune or slim was given: --archive REPO.")
     opened = unlock_archive(policy.archive, policy.password_file)
     with show_activity("Comparing the archive with the store"):
         plan = plan_restore(policy.stores(), opened, session or (), snapshot, recover=not dry_run)
     with show_steps() as progress:
         outcome = plan.preview() if dry_run else plan.apply(progress)
     sources = (f"{label}: {text}" for label, text in settled.describe_sources("store", "archive"))
-    print_result(outcome, [*describe_restored(outcome), *sources], as_json=json)
+    lines = describe_restored(outcome)
+    if isinstance(outcome, SlimOutcome):
+        if outcome.failures:
+            outcome.notes.append(_how_to_get_the_old_files(policy, outcome.snapshot))
+        lines = describe_undone(outcome)
+    print_result(outcome, [*lines, *sources], as_json=json)
     log_some_warnings(outcome.warnings)
     if json:  # The text has given each with its session.
         log_failures(outcome.failures)
@@ -79,10 +86,17 @@ def restore(
 def restore_command_line(policy: "Policy") -> str:
     """The command that restores to a policy's store, less what to restore. It has no password."""
     words = ["agentfootprint restore", *map(_word, policy.stores())]
-    words += ["--archive", _word(policy.archive or "")]
-    if policy.password_file:
-        words += ["--password-file", path_word(policy.password_file)]
-    return " ".join(words)
+    return " ".join([*words, "--archive", _word(policy.archive or ""), *_password_words(policy)])
+
+
+def _how_to_get_the_old_files(policy: "Policy", snapshot: str | None) -> str:
+    words = ["agentfootprint archive restore", _word(policy.archive or ""), f"{snapshot} files"]
+    words += ["--to", f"before-slim-{snapshot}", *_password_words(policy)]
+    return f"To get the old files beside the new: {' '.join(words)}"
+
+
+def _password_words(policy: "Policy") -> list[str]:
+    return ["--password-file", path_word(policy.password_file)] if policy.password_file else []
 
 
 def _word(place: str) -> str:

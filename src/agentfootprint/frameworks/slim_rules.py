@@ -76,12 +76,6 @@ class RewriteRecords(FileRule):
     editor: Callable[[Path], Editor]
     """Given the tool's root, or else the file's folder, looks at whatever refers to its files.
     It is asked for the plan, and again before the files are rewritten."""
-    preserves: Callable[[list[Conversation]], object] | None = None
-    """Picks what must be equal before and after, from what the profile's reader makes of the file
-    and of the sessions that need it. By default, that is all. If it differs, the file is left."""
-    offsets: Callable[[Path], Callable[[Path], Iterable[int]]] = lambda root: lambda path: ()
-    """Given the root and then a file, gives the byte offsets into it that are stored elsewhere.
-    An undo is refused if it would move what a newer one points to."""
     alters_earlier_history: bool = False
     """Whether its price is that only a file's last conversation reads as before."""
 

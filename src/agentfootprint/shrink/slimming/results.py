@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentfootprint.shrink.results import Outcome
@@ -24,15 +24,15 @@ class SlimOutcome(Outcome, kw_only=True):
     """The result of `slim` or its undo. Every session stays: `sessions` are those it touched."""
 
     store: str = ""
-    changed: list[str] = []
+    changed: list[str] = field(default_factory=list)
     """The files, folders and databases, by their paths in the store."""
-    rules: list[RuleUse] = []
+    rules: list[RuleUse] = field(default_factory=list)
 
 
 class MachineOutcome(SlimOutcome, kw_only=True):
     """A dry run on each of the machine's known stores, and their sums."""
 
-    stores: list[SlimOutcome] = []
+    stores: list[SlimOutcome] = field(default_factory=list)
 
 
 def summed(uses: Iterable[RuleUse]) -> list[RuleUse]:

@@ -6,6 +6,7 @@ from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.report.terminal.sessions.table import Row, left_lines, some_of, table_lines
 from agentfootprint.shrink.api import PrunePlan
 from agentfootprint.shrink.results import shown
+from agentfootprint.shrink.slimming.api import SlimPlan
 
 _LISTED = 5
 _FOR_GOOD = "Nothing is kept: what goes cannot be restored."
@@ -31,7 +32,7 @@ def describe_plan(
         yield f"Nothing to {verb} among {plural(plan.total, 'session')} in {store}"
     else:
         yield f"Plan: remove {'the older checkpoints of ' if foreseen.trimmed else ''}{share}"
-    lines = [*facts, *_space(plan), *(_keeping(plan, archive) if plan.removals else ())]
+    lines = [*facts, *space_lines(plan, has_work=bool(plan.removals)), *(_keeping(plan, archive) if plan.removals else ())]
     if foreseen.put_back:
         lines.append(("Mends", f"{some_of(foreseen.put_back)}, in use when it was last pruned."))
     lines += (("Note", note) for note in foreseen.notes[:_LISTED])
@@ -52,14 +53,15 @@ def _rows(plan: PrunePlan) -> Iterator[Row]:
         yield Row(shown(session.id), session.tool, removal.bytes, session.last, note)
 
 
-def _space(plan: PrunePlan) -> Iterator[tuple[str, str]]:
+def space_lines(plan: PrunePlan | SlimPlan, *, has_work: bool) -> Iterator[tuple[str, str]]:
+    """Labelled lines on what a plan frees, and what it needs meanwhile."""
     before, after = format_bytes(plan.before), format_bytes(plan.before - plan.frees)
     if plan.frees > 0:
         yield "Frees", f"About {format_bytes(plan.frees)}: the store goes from {before} to {after}."
     if plan.reusable:
         reusable = format_bytes(plan.reusable)
         yield "Reuses", f"About {reusable} of {before}, which the database keeps for new rows."
-    if not (plan.removals or plan.frees > 0):
+    if not (has_work or plan.frees > 0):
         return
     if not plan.room:
         yield "Needs", "No free space beside the store."

@@ -57,15 +57,15 @@ def some_of(ids: Sequence[str]) -> str:
     return ", ".join(ids[:_IDS_NAMED]) + more
 
 
-def left_lines(heading: str, left: Sequence[Left]) -> Iterator[str]:
-    """Sessions that were chosen and left, with a line for each of the most common reasons."""
+def left_lines(heading: str, left: Sequence[Left], noun: str = "session") -> Iterator[str]:
+    """Those that were chosen and left, with a line for each of the most common reasons."""
     if not left:
         return
     by_reason = defaultdict(list)
     for each in left:
         by_reason[each.why].append(each.name)
     groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
-    yield f"{heading} {plural(len(left), 'session')}:"
+    yield f"{heading} {plural(len(left), noun)}:"
     yield from (f"  {some_of(ids)}: {why}." for why, ids in groups[:_REASONS_NAMED])
     if others := sum(len(ids) for _, ids in groups[_REASONS_NAMED:]):
         yield f"  {others:,} for other reasons, which --json lists."

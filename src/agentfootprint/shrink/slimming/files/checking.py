@@ -34,6 +34,10 @@ class _Disguised:
         return gather_conversations(list(self.files()), [], Limits()).conversations
 
 
+def _last_of_each_file(conversations: list[Conversation]) -> list[Conversation]:
+    return list({each.source: each for each in conversations}.values())
+
+
 def refuse_if_read_otherwise(
     path: Path, new: Path, dependants: Iterable[Path], rules: Sequence[RewriteRecords]
 ) -> None:
@@ -44,7 +48,7 @@ def refuse_if_read_otherwise(
     """
     others = {each: each for each in dependants}
     before, after = (_Disguised({path: each} | others).conversations() for each in (path, new))
-    # A rule whose price is a part of the history would fail the others' stricter checks.
-    picks = [rule.preserves for rule in rules if rule.preserves] or [list]
-    if any(pick(before) != pick(after) for pick in picks):
+    if any(rule.alters_earlier_history for rule in rules):
+        before, after = _last_of_each_file(before), _last_of_each_file(after)
+    if before != after:
         raise CannotSlimError("its conversation would not read as before")

@@ -35,8 +35,6 @@ class Pass:
         self.before, self.after = sha256(), sha256()
         self.size = 0
         """Of the new content."""
-        self.first_change: int | None = None
-        """Where the first line that changes starts."""
         self.lines: Counter[RewriteRecords] = Counter()
         self.saved: Counter[RewriteRecords] = Counter()
         self.objector: RewriteRecords | None = None
@@ -61,7 +59,6 @@ class Pass:
                 self.objector = rule
                 raise
             if edited != line:
-                self.first_change = offset if self.first_change is None else self.first_change
                 self.lines[rule] += 1
                 self.saved[rule] += len(line) - len(edited)
             line = edited

@@ -38,13 +38,13 @@ class _Clearing(Deletion):
             raise CannotSlimError(CHANGED)
         groups, planned = _leftovers(self.rule, self.folder, files), self.stamps.keys()
         now = {path for paths in groups.values() for path in paths}
-        if not planned <= now or (self.rule.operation and planned != now):
+        if not planned <= now:
             raise CannotSlimError(CHANGED)
         self.guard.admit_all(self.stamps.items())
         if self.rule.operation:
-            staying = {self.folder / name for name in files} - now
+            staying = {self.folder / name for name in files} - planned
             self.guard.admit_all((path, Stamp(path.lstat())) for path in staying)
-            self.rule.operation(self.folder)
+            self.rule.operation(self.folder, {p.relative_to(self.folder).as_posix() for p in planned})
             if lost := sorted(path for path in staying if not path.exists()):
                 raise FootprintError(f"its tool also removed {lost[0]}, which was not planned")
             return []

@@ -39,38 +39,13 @@ class _Rewritten(Struct):
     """SHA-256 hashes, in hex."""
     bytes: int
     """Its size before."""
-    first_change: int
-    offsets: list[int]
-    """Those past the first change that were stored elsewhere then."""
-
-
-class _Offsets:
-    """The byte offsets into files that their tools store elsewhere."""
-
-    def __init__(self) -> None:
-        self._roots = Roots()
-        self._rules = {
-            rule: tool
-            for tool, profile in profiles().items()
-            for rule in profile.slim
-            if isinstance(rule, RewriteRecords)
-        }
-        self._finder = cache(self._new_finder)
-
-    def _new_finder(self, rule: RewriteRecords, root: Path) -> Callable[[Path], Iterable[int]]:
-        return rule.offsets(root)
-
-    def past(self, start: int, path: Path) -> set[int]:
-        roots = ((rule, self._roots.of(path, rule, tool)) for rule, tool in self._rules.items())
-        found = (each for rule, root in roots if root for each in self._finder(rule, root)(path))
-        return {offset for offset in found if offset > start}
 
 
 class _Shared:
     """What all the rewrites of one plan have in common."""
 
     def __init__(self, survey: Survey) -> None:
-        self.store, self.guard, self.offsets = survey.store, Guard(survey), _Offsets()
+        self.store, self.guard = survey.store, Guard(survey)
         self.editors = Editors()
         """Those for applying, which must not be the plan's: a fork may have been made since."""
         self._dependants: dict[SessionKey, list[Path]] = defaultdict(list)
@@ -100,15 +75,12 @@ class _Rewrite:
         self._shared, self._path, self._stamp = shared, path, stamp
         self._roots = {rule: roots[rule] for rule in roots if rule in trial.lines}
         self._digests = trial.before.hexdigest(), trial.after.hexdigest()
-        self._first_change = trial.first_change or 0
         self.name, self.sessions = shared.store.name_of(path), shared.guard.sessions_of(path)
         self.savings = [Saving(rule, trial.lines[rule], trial.saved[rule]) for rule in self._roots]
         self.frees, self.room = trial.saved.total(), trial.size
 
     def originals(self) -> Iterator[Original]:
-        offsets = sorted(self._shared.offsets.past(self._first_change, self._path))
-        size = self._stamp.status.st_size
-        description = _Rewritten(*self._digests, size, self._first_change, offsets)
+        description = _Rewritten(*self._digests, self._stamp.status.st_size)
         yield Original(self.name, msgspec.to_builtins(description), self._as_planned)
 
     def _as_planned(self) -> Iterator[bytes]:
@@ -139,7 +111,7 @@ class Rewriting:
     """The kind of `RewriteRecords`."""
 
     def __init__(self) -> None:
-        self._offsets, self._open_files = _Offsets(), OpenFiles()
+        self._open_files = OpenFiles()
 
     def plan(self, survey: Survey) -> Iterator[_Rewrite]:
         rules = {r: tool for r, tool in survey.rules.items() if isinstance(r, RewriteRecords)}
@@ -163,9 +135,7 @@ class Rewriting:
         now = digest_of(content_of(path)).hex() if is_file else None
         if now == then.before:
             return Found.ORIGINAL
-        if now != then.after or self._offsets.past(then.first_change, path) - {*then.offsets}:
-            return Found.MOVED_ON
-        return Found.SLIMMED
+        return Found.SLIMMED if now == then.after else Found.MOVED_ON
 
     def undo(self, store: Store, name: str, originals: Sequence[Original]) -> None:
         path, original = store.path(name), _only(originals)

@@ -31,7 +31,7 @@ def swap(
         _remove(path.with_name(OUTGOING))
         if (free := shutil.disk_usage(path.parent).free) < size:
             raise FootprintError(
-                f"it needs {format_bytes(size)} of free space, and the disk has {format_bytes(free)}"
+                f"it needs {format_bytes(size)} free, and the disk has {format_bytes(free)}"
             )
         with open(new, "xb", opener=private) as file:
             file.writelines(content)
