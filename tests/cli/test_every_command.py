@@ -34,6 +34,7 @@ EXAMPLES = {
     "history": ("store", 0),
     "sessions": ("threads.sqlite --show-metadata", 0),
     "prune": ("threads.sqlite --idle=1d --archive=pruned --grace=0 --yes", 0),
+    "slim": ("threads.sqlite --archive=pruned --quiet-for=0 --yes", 0),
     "restore": ("threads.sqlite --archive=pruned --snapshot=latest", 0),
     "archive add": ("repo later", 0),
     "archive restore": ("repo latest --to=restored", 0),

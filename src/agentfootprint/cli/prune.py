@@ -1,11 +1,11 @@
 """`agentfootprint prune`."""
 
 import logging
-import sys
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from agentfootprint.cli.asking import can_ask, is_confirmed
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.cli.restore import NoPolicy, restore_command_line
@@ -127,10 +127,10 @@ def prune(
         else:
             print_lines(["", "This was a dry run, so nothing has changed."])
         return Exit.DONE
-    if not yes and not _can_ask():
+    if not yes and not can_ask():
         raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
     has_work = bool(plan.removals or foreseen.put_back or plan.frees > 0)
-    if has_work and not yes and not _is_confirmed():
+    if has_work and not yes and not is_confirmed():
         print_lines(["Nothing has changed."], stderr=True)
         return Exit.NO
     try:
@@ -145,13 +145,3 @@ def prune(
     log_some_warnings([warning for warning in outcome.warnings if warning not in plan.warnings])
     log_failures(outcome.failures)
     return Exit.PARTIAL if outcome.failures else Exit.DONE
-
-
-def _can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
-def _is_confirmed() -> bool:
-    sys.stdout.flush()
-    print("\nGo ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")

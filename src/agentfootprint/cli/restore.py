@@ -64,7 +64,9 @@ def restore(
     settled = settle(flags, use_policy=not no_policy, use_rules=False)
     policy = settled.policy
     if not policy.stores() or not policy.archive:
-        raise UsageError("Name the store, and the archive that prune or slim was given: --archive REPO.")
+        raise UsageError(
+            "Name the store, and the archive that prune or slim was given: --archive REPO."
+        )
     opened = unlock_archive(policy.archive, policy.password_file)
     with show_activity("Comparing the archive with the store"):
         plan = plan_restore(policy.stores(), opened, session or (), snapshot, recover=not dry_run)

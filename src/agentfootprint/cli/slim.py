@@ -61,7 +61,7 @@ def slim(
         Print one JSON document.
     """
     from agentfootprint.cli.policy import settle
-    from agentfootprint.report.terminal.console import print_json, print_lines, print_result
+    from agentfootprint.report.terminal.console import print_lines, print_result
     from agentfootprint.report.terminal.progress import show_activity, show_steps
     from agentfootprint.report.terminal.sessions.slimming import describe_plan, describe_slimmed
     from agentfootprint.shrink.slimming.api import plan_slim
@@ -80,7 +80,11 @@ def slim(
     opened = unlock_archive(archive, given.password_file, encrypt=encrypt) if archive else None
     with show_activity("Looking for what the tool never reads back"):
         plan = plan_slim(
-            stores, archive=opened, skip=skip or (), quiet_for=given.quiet_time(), recover=not dry_run
+            stores,
+            archive=opened,
+            skip=skip or (),
+            quiet_for=given.quiet_time(),
+            recover=not dry_run,
         )
     store_name = ", ".join(str(parse_operand(store)) for store in stores)
     archive_name = str(parse_operand(archive)) if archive else None
@@ -112,7 +116,7 @@ def slim(
 def _refuse_incomplete(given: "Policy", *, dry_run: bool, encrypt: bool) -> None:
     if not (given.stores() or dry_run):
         raise UsageError(
-            "Name the store to slim. With none, --dry-run shows what this machine's would give back."
+            "Name the store to slim, or add --dry-run to see what this machine's would give back."
         )
     if not (given.archive or given.no_archive or dry_run):
         raise UsageError(

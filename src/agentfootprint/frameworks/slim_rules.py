@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentfootprint.frameworks.history.messages import Conversation
 from agentfootprint.frameworks.leftovers import Leftovers
 from agentfootprint.sources.sql import Row, Sql
 

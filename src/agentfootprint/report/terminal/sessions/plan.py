@@ -32,7 +32,11 @@ def describe_plan(
         yield f"Nothing to {verb} among {plural(plan.total, 'session')} in {store}"
     else:
         yield f"Plan: remove {'the older checkpoints of ' if foreseen.trimmed else ''}{share}"
-    lines = [*facts, *space_lines(plan, has_work=bool(plan.removals)), *(_keeping(plan, archive) if plan.removals else ())]
+    lines = [
+        *facts,
+        *space_lines(plan, has_work=bool(plan.removals)),
+        *(_keeping(plan, archive) if plan.removals else ()),
+    ]
     if foreseen.put_back:
         lines.append(("Mends", f"{some_of(foreseen.put_back)}, in use when it was last pruned."))
     lines += (("Note", note) for note in foreseen.notes[:_LISTED])

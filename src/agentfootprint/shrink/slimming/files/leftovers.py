@@ -44,7 +44,9 @@ class _Clearing(Deletion):
         if self.rule.operation:
             staying = {self.folder / name for name in files} - planned
             self.guard.admit_all((path, Stamp(path.lstat())) for path in staying)
-            self.rule.operation(self.folder, {p.relative_to(self.folder).as_posix() for p in planned})
+            self.rule.operation(
+                self.folder, {p.relative_to(self.folder).as_posix() for p in planned}
+            )
             if lost := sorted(path for path in staying if not path.exists()):
                 raise FootprintError(f"its tool also removed {lost[0]}, which was not planned")
             return []

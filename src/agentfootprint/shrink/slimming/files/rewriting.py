@@ -3,8 +3,7 @@
 import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from msgspec import Struct
 
 from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.core.errors import DamageError
-from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.slim_rules import CannotSlimError, Edit, RewriteRecords
 from agentfootprint.shrink.holders.one_file import Stamp, content_of, digest_of
 from agentfootprint.shrink.removal import CHANGED, SessionKey, key_of

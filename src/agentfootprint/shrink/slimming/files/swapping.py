@@ -59,11 +59,17 @@ def _replace(path: Path, stamp: Stamp, new: Path) -> None:
         os.link(path, old)
     try:
         new.replace(path)
-        if old.exists() and (is_being_written(old) or Stamp(old.lstat()) != stamp):
+        if old.exists() and (is_being_written(old) or _was_written(old, stamp.status)):
             old.replace(path)
             raise CannotSlimError(CHANGED)
     finally:
         old.unlink(missing_ok=True)
+
+
+def _was_written(path: Path, then: os.stat_result) -> bool:
+    """A stamp cannot tell this, since a new link changes a file's ctime too."""
+    now = path.lstat()
+    return (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns)
 
 
 def other_names(path: Path, status: os.stat_result) -> int:
