@@ -5,7 +5,7 @@ from one to the next. So that lock is all that a running one needs.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
@@ -18,8 +18,9 @@ from agentfootprint.checkpointer.writer import put_rows
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.frameworks.session_rules import SharedRows
 from agentfootprint.shrink.holders.rows import encoding
-from agentfootprint.shrink.holders.rows.database import LockedError, RefusedError
+from agentfootprint.shrink.holders.rows.database import Database, LockedError, RefusedError
 from agentfootprint.shrink.holders.rows.holder import rows_parts
+from agentfootprint.shrink.holders.rows.sqlite_database import SqliteDatabase
 from agentfootprint.shrink.holders.sharing.holder import SharingHolder, session_of
 from agentfootprint.shrink.removal import KeptShare, Piece, Reasons, Share, State
 from agentfootprint.sources.compact.pieces import pieces_within
@@ -44,7 +45,7 @@ class CompactHolder(SharingHolder):
 
     def stamp(self, shares: Sequence[Share]) -> Reasons:
         with self.database.reading() as sql:
-            self._check_format(sql)
+            _check_format(sql, self.database.name)
         return super().stamp(shares)
 
     def read(self, share: Share) -> Iterator[Piece]:
@@ -82,29 +83,8 @@ class CompactHolder(SharingHolder):
         content.delete_unheld(sql, added[_CONTENT])
         return added
 
-    @contextmanager
-    def _writing(self, tables: Sequence[str]) -> Iterator[Sql]:
-        database, has_lock = self.database, False
-        # It must see what the lock's last holder did, so it cannot read from one snapshot.
-        options = {"isolation": "READ COMMITTED"} if self._is_server else {}
-        try:
-            with database.writing(tables, **options) as sql:
-                if sql.is_postgres:
-                    database.execute(f"SET LOCAL lock_timeout = '{_LOCK_WAIT}'")
-                    lock = f"SELECT pg_advisory_xact_lock({schema.LOCK_CLASS}, hashtext(?))"
-                    sql.run(lock, self.place.name)
-                has_lock = True
-                self._check_format(sql)
-                yield sql
-        except RefusedError:
-            if has_lock:
-                raise
-            raise LockedError(f"a checkpointer keeps {database.name} locked") from None
-
-    def _check_format(self, sql: Sql) -> None:
-        schema.check_finished(sql, self.database.name)
-        if not schema.is_compact(sql, self.database.name):
-            raise FootprintError(f"{self.database.name} has none of CompactSaver's tables.")
+    def _writing(self, tables: Sequence[str]) -> AbstractContextManager[Sql]:
+        return as_saver(self.database, self.place.name, tables)
 
     def _delete(self, shares: Sequence[Share]) -> None:
         for share in shares:
@@ -138,6 +118,33 @@ class CompactHolder(SharingHolder):
                 threads.surviving_children(sql, session_of(share), _trimmed(share))
             ):
                 yield tuple(getattr(child, name) for name in _PARENTS_TYPES)
+
+
+@contextmanager
+def as_saver(database: Database, schema_name: str, tables: Sequence[str]) -> Iterator[Sql]:
+    """A transaction that holds the saver's own lock. `schema_name` counts only on PostgreSQL."""
+    has_lock = False
+    # It must see what the lock's last holder did, so it cannot read from one snapshot.
+    options = {} if isinstance(database, SqliteDatabase) else {"isolation": "READ COMMITTED"}
+    try:
+        with database.writing(tables, **options) as sql:
+            if sql.is_postgres:
+                database.execute(f"SET LOCAL lock_timeout = '{_LOCK_WAIT}'")
+                lock = f"SELECT pg_advisory_xact_lock({schema.LOCK_CLASS}, hashtext(?))"
+                sql.run(lock, schema_name)
+            has_lock = True
+            _check_format(sql, database.name)
+            yield sql
+    except RefusedError:
+        if has_lock:
+            raise
+        raise LockedError(f"a checkpointer keeps {database.name} locked") from None
+
+
+def _check_format(sql: Sql, name: str) -> None:
+    schema.check_finished(sql, name)
+    if not schema.is_compact(sql, name):
+        raise FootprintError(f"{name} has none of CompactSaver's tables.")
 
 
 def _trimmed(share: Share) -> set[CheckpointKey]:
