@@ -93,11 +93,20 @@ class DeleteLeftovers(Rule):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RowRule(Rule):
-    """A rule for each database that has `table`, with `columns`."""
+    """A rule for each database that has `table`, with `columns`.
+
+    All rules see the database as it was before any of them. Where two choose one row, a deletion
+    wins, and of two new values for one cell the first. A table is left if changing it would fire a
+    trigger, outdate a full-text index or break a foreign key.
+    """
 
     table: str
     columns: str
     """Separated by spaces. They tell the table from another tool's."""
+    key: str
+    """The columns of a unique index, separated by spaces. In SQLite, `rowid` will also do."""
+    session: str | None = None
+    """The column that holds a row's session."""
     database: str | None = None
     """A glob for the database's file name. Without one, any SQLite or PostgreSQL database."""
     require: Callable[[Sql], None] = lambda sql: None
@@ -108,19 +117,21 @@ class RowRule(Rule):
 class DeleteRows(RowRule):
     """Rows that go whole."""
 
-    key: str
-    """The columns that tell one row from all others, separated by spaces."""
     choose: Callable[[Sql, float], Iterable[Row]]
     """Gives the keys of the rows that can go. It only reads. Its second argument is the time, in
     seconds since 1970, after which a write means that a session is not quiet."""
+    reads: str = ""
+    """The other tables that `choose` goes by, separated by spaces. Each has the column `session`.
+
+    A server is written to all the time, so there a session is left if any of its rows in these has
+    changed since the plan. A rule with no `session` is for SQLite alone.
+    """
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RewriteCells(RowRule):
     """Cells of one column that are shortened. Only SQLite has these."""
 
-    key: str
-    """The columns that tell one row from all others, separated by spaces."""
     column: str
     rewrite: Callable[[Sql, float], Iterable[tuple[Row, str | bytes]]]
     """Gives the key and the new value of each cell that changes. It is called as `choose` is."""

@@ -6,6 +6,7 @@ from agentfootprint.frameworks.langgraph.compact_sessions import with_compact
 from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.langgraph.remedies import REMEDIES, mark
 from agentfootprint.frameworks.langgraph.sessions import SESSIONS
+from agentfootprint.frameworks.langgraph.slim import SLIM
 from agentfootprint.frameworks.langgraph.times import BLOB_TIME, PIECE_TIME, UUID6, checkpoint_time
 from agentfootprint.frameworks.profile import Layout, Location, Profile
 from agentfootprint.sources.compact.contents import stored_content
@@ -59,6 +60,7 @@ PROFILE = Profile(
         Layout("", "state", begins=_DUMP),
     ),
     sessions=with_compact(SESSIONS),
+    slim=SLIM,
     mark=mark,
     remedies=REMEDIES,
     locations=(

@@ -19,7 +19,13 @@ def checkpoint_time(row: Record) -> float | None:
     return tenths_of_microseconds / 1e7 - _GREGORIAN_TO_UNIX
 
 
-# The same in PostgreSQL. The pattern's braces are doubled because the query is a template.
+def first_id_at(time: float) -> str:
+    """Text that sorts after the ids of all earlier checkpoints, and before those of later ones."""
+    digits = f"{max(round((time + _GREGORIAN_TO_UNIX) * 1e7), 0):015x}"
+    return f"{digits[:8]}-{digits[8:12]}-6{digits[12:]}"
+
+
+# `checkpoint_time` in PostgreSQL. Braces are doubled because the query is a template.
 _UUID6_IN_QUERY = UUID6.pattern.decode().replace("{", "{{").replace("}", "}}")
 _SECONDS = f"""
     CASE WHEN checkpoint_id ~ '^{_UUID6_IN_QUERY}' THEN

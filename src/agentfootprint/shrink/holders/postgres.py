@@ -44,7 +44,7 @@ class PostgresHolder(RowsHolder[PostgresDatabase]):
             return int(sql.rows(_SIZE, quoted(self.place.name))[0][0])
 
     def estimate(self, shares: Sequence[Share]) -> Estimate:
-        return Estimate(reusable=self._space_of(*_sum_up(shares)))
+        return Estimate(reusable=self.space_of(*_sum_up(shares)))
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         left = super().remove(shares)
@@ -60,16 +60,20 @@ class PostgresHolder(RowsHolder[PostgresDatabase]):
     def reclaim(self) -> list[str]:
         if not self._removed:
             return []
-        space = format_bytes(self._space_of(self._removed, self._cell_bytes))
-        names = (f"{quoted(self.place.name)}.{quoted(table)}" for table in sorted(self._removed))
+        space = format_bytes(self.space_of(self._removed, self._cell_bytes))
+        return self.advice(f"about {space}", self._removed)
+
+    def advice(self, space: str, tables: Iterable[str]) -> list[str]:
+        """What becomes of the space that was freed in some tables, and what would return it."""
+        names = (f"{quoted(self.place.name)}.{quoted(table)}" for table in sorted(tables))
         return [
-            f"PostgreSQL keeps about {space}, and fills it with new rows after the next "
+            f"PostgreSQL keeps {space}, and fills it with new rows after the next "
             f"autovacuum, or at once after: VACUUM {', '.join(names)}",
             "VACUUM FULL returns that space to the system, but it locks each table while it copies "
             "what stays, and needs room for the copy. pg_repack does the same with short locks.",
         ]
 
-    def _space_of(self, rows: Counter[str], cell_bytes: int) -> int:
+    def space_of(self, rows: Counter[str], cell_bytes: int) -> int:
         """What some rows take on disk, with their entries in indexes."""
         if unknown := rows.keys() - self._bytes_per_row.keys():
             with self.database.reading() as sql:

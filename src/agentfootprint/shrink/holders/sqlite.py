@@ -21,7 +21,7 @@ from agentfootprint.shrink.holders.rows.database import LockedError
 from agentfootprint.shrink.holders.rows.holder import RowsHolder, going
 from agentfootprint.shrink.holders.rows.sqlite_database import SqliteDatabase
 from agentfootprint.shrink.holders.rows.sqlite_packing import packed_size
-from agentfootprint.shrink.holders.rows.sqlite_schema import what_needs_rowids
+from agentfootprint.shrink.holders.rows.sqlite_schema import foreign_collation, what_needs_rowids
 from agentfootprint.shrink.holders.rows.tables import merged
 from agentfootprint.shrink.removal import Estimate, Place, Share
 from agentfootprint.shrink.store import Store
@@ -47,21 +47,30 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
         return sum(map(self._size_of, ("", "-wal", "-shm", "-journal")))
 
     def estimate(self, shares: Sequence[Share]) -> Estimate:
+        packed = None
+        with self.database.reading(fresh=False) as sql:
+            if shares or sql.connection.pragma("freelist_count"):
+                packed = packed_size(self.database, merged(map(going, shares)))
+        return self.forecast(packed)
+
+    def forecast(self, packed: int | None) -> Estimate:
+        """What `reclaim` would do, if a VACUUM left this size. With None, it would not be tried."""
         with self.database.reading(fresh=False) as sql:
             db = sql.connection
-            packed = pages = db.pragma("page_count") * db.pragma("page_size")
-            if shares or db.pragma("freelist_count"):
-                packed = packed_size(self.database, merged(map(going, shares)))
+            pages = db.pragma("page_count") * db.pragma("page_size")
+            packed = pages if packed is None else packed
             is_worthwhile = _is_worthwhile(pages - packed, packed)
             obstacle = self._obstacle_to_vacuum(db, packed) if is_worthwhile else None
             is_vacuumed = is_worthwhile and not obstacle
             shrinks = is_vacuumed or db.pragma("auto_vacuum")
         after = packed if shrinks else pages
-        if (index := self._size_of("-shm")) and self._is_in_use():
+        if (index := self._size_of("-shm")) and self.is_in_use():
             after += index
+        # The log's new pages are added to the main file before the log is emptied.
+        growth = max(pages - self._size_of(""), 0)
         return Estimate(
             frees=max(self.size() - after, 0),
-            room=sum(self._room_for_vacuum(packed).values()) if is_vacuumed else 0,
+            room=max(growth, sum(self._room_for_vacuum(packed).values()) if is_vacuumed else 0),
             reusable=0 if shrinks else max(pages - packed, 0),
             notes=(self._not_vacuumed(obstacle),) if obstacle and not shrinks else (),
         )
@@ -122,12 +131,16 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
             db.execute("VACUUM")
         except apsw.FullError:
             return [self._not_vacuumed(f"the disk filled up. Make room. {_AGAIN}", gain)]
+        except apsw.SQLError as error:
+            return [self._not_vacuumed(f"only its own program can rebuild it ({error})", gain)]
         return []
 
     def _obstacle_to_vacuum(self, db: Any, packed: int) -> str | None:
         if dependant := what_needs_rowids(db, _described_tables()):
             return f"VACUUM may renumber rows, and {dependant} may depend on their numbers"
-        if packed > QUICK_VACUUM_BYTES and self._is_in_use():
+        if collation := foreign_collation(db):
+            return f"only its own program knows the collation {collation}, which VACUUM needs"
+        if packed > QUICK_VACUUM_BYTES and self.is_in_use():
             stall = f"rewriting {format_bytes(packed)} would hold up the program that has it open"
             return f"{stall}. Stop that program. {_AGAIN}"
         for folder, room in self._room_for_vacuum(packed).items():
@@ -154,7 +167,7 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
             return Path(f"{self._path.resolve()}{suffix}").stat().st_size
         return 0
 
-    def _is_in_use(self) -> bool:
+    def is_in_use(self) -> bool:
         return _files_of_others().include(group_at(self._path.resolve(), b""))
 
 

@@ -9,6 +9,8 @@ KINDS = {
     "deleted": "files.deleting:Deleting",
     "leftovers": "files.leftovers:DeletingLeftovers",
     "rewritten": "files.rewriting:Rewriting",
+    "sqlite": "rows.sqlite:SqliteSlimming",
+    "postgres": "rows.postgres:PostgresSlimming",
 }
 """The keys are stored in snapshots. Each class is made with no arguments."""
 

@@ -5,7 +5,7 @@ VACUUM fills each page with whole cells, in order, so the result depends on each
 the sizes of cells.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import ceil
 from typing import Any
 
@@ -19,9 +19,16 @@ _PAGE_NUMBER = 4
 _BYTES_OF_INTERIOR_CELL = 9
 _BYTES_OF_POINTER_MAP_ENTRY = 5
 
+Sizes = Iterable[tuple[int, int]]
+"""The rowid and the record's size of each row."""
 
-def packed_size(database: SqliteDatabase, going: Choice) -> int:
-    """Call it within a transaction."""
+
+def packed_size(
+    database: SqliteDatabase,
+    going: Choice,
+    edited: Callable[[str, Sizes], Sizes] = lambda table, sizes: sizes,
+) -> int:
+    """Call it within a transaction. `edited` may drop or resize a table's rows that stay."""
     db = database.sql.connection
     page_size = db.pragma("page_size")
     schema = "SELECT count(*) FROM dbstat WHERE name = 'sqlite_schema'"
@@ -30,7 +37,7 @@ def packed_size(database: SqliteDatabase, going: Choice) -> int:
     for (name,) in db.execute(query).fetchall():
         table = database.table(name)
         tree = _Tree(page_size, is_index=table.locator is None)
-        tree.fill(_staying_rows(database, table, going))
+        tree.fill(edited(table.name, _staying_rows(database, table, going)))
         pages += tree.pages + sum(_index_pages(db, table, tree.cells, page_size))
     if db.pragma("auto_vacuum"):
         pages += ceil(pages / (page_size // _BYTES_OF_POINTER_MAP_ENTRY))
@@ -44,8 +51,7 @@ class _Tree:
         self._usable, self._is_index = page_size, is_index
         self.cells = self.pages = 0
 
-    def fill(self, rows: Iterable[tuple[int, int]]) -> None:
-        """Take the rowid and the record's size of each row."""
+    def fill(self, rows: Sizes) -> None:
         usable = self._usable
         least_local = (usable - 12) * 32 // 255 - 23
         most_local = (usable - 12) * 64 // 255 - 23 if self._is_index else usable - 35

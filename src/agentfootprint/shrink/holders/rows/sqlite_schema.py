@@ -82,6 +82,14 @@ def unsynced_text_index(db: Any, table: str) -> str | None:
     return None
 
 
+def foreign_collation(db: Any) -> str | None:
+    """A collation by which an index is ordered, and that is not built into SQLite."""
+    query = """SELECT min(coll) FROM sqlite_schema AS each, pragma_index_xinfo(each.name)
+               WHERE each.rootpage > 0 AND upper(coll) NOT IN ('BINARY', 'NOCASE', 'RTRIM')"""
+    collation: str | None = db.execute(query).get
+    return collation
+
+
 def what_needs_rowids(db: Any, described: Collection[str]) -> str | None:
     """What might depend on the row numbers that VACUUM is free to change, if anything.
 

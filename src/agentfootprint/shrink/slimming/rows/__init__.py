@@ -1,0 +1,1 @@
+"""Slimming databases: deleting rows, rewriting cells, and giving free space back."""
