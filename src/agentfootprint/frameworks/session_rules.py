@@ -143,6 +143,30 @@ Reappeared = Callable[[Sql, Sequence[Removed]], list[Removed]]
 
 
 @dataclass(frozen=True)
+class Attachments:
+    """Files in a tool's root that sessions name, and that several of them may share."""
+
+    named_by: re.Pattern[bytes]
+    """Searched for in a session's stored bytes. Its group is a plain name."""
+    path: str
+    """From the root, with `{}` for that name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traces:
+    """What a session leaves beyond its own parts. `prune` passes over these, and `erase` not."""
+
+    logs: tuple[str, ...] = ()
+    """Globs, from the root, for files of text in which a line names the session that it is on."""
+    rows: tuple[Rows, ...] = ()
+    attachments: tuple[Attachments, ...] = ()
+    inherited: re.Pattern[bytes] | None = None
+    """Finds marks in a session's stored bytes that a fork copies, and no other session has."""
+    bookkeeping: tuple[str, ...] = ()
+    """Globs for the names of files and tables that keep a session's id, and none of its content."""
+
+
+@dataclass(frozen=True)
 class SessionRules:
     """All the parts of one tool's sessions. What no rule describes belongs to no session."""
 
@@ -166,6 +190,7 @@ class SessionRules:
     """For a tool that has not been seen to resume after a prune: `prune` refuses its sessions."""
     root: Root | None = None
     """For a tool that spreads each session over a folder of its own."""
+    traces: Traces = Traces()
     trim: Trim | None = None
     """For a tool that keeps a session's earlier states beside its present one."""
     flaw: Flaw | None = None

@@ -90,9 +90,10 @@ class Plan:
         return sum(max(estimate.room, log(place)) for place, estimate in self.estimates.items())
 
 
-def make_plan(request: Request) -> Plan:
+def make_plan(request: Request, catalog: Catalog | None = None) -> Plan:
+    """`catalog` is for a caller that has just listed the store's sessions."""
     store, selection = request.store, request.selection
-    catalog = sessions_in(store, only_named=True)
+    catalog = catalog or sessions_in(store, only_named=True)
     plan = Plan(request, Holders(store), catalog, warnings=list(catalog.warnings))
     try:
         recent = recent_copies(request.archive, store, plan.warnings) if request.archive else {}

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from agentfootprint.frameworks.claude_code.root import FOLDERS, FOLDERS_BY_SESSION, ROOT
-from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
+from agentfootprint.frameworks.session_rules import Attachments, Files, Lines, SessionRules, Traces
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -63,4 +63,11 @@ SESSIONS = SessionRules(
     ),
     lines=(Lines("history.jsonl", "sessionId", time="timestamp"),),
     root=ROOT,
+    traces=Traces(
+        attachments=(
+            Attachments(re.compile(rb'"contentHash": ?"([0-9a-f]{16})"'), "paste-cache/{}.txt"),
+        ),
+        inherited=re.compile(rb'"uuid": ?"%b"' % _UUID.encode()),
+        bookkeeping=(".claude.json*", "cc-plugin-agents-md_*.json"),
+    ),
 )

@@ -4,7 +4,7 @@ import re
 
 from agentfootprint.frameworks.fields import Record
 from agentfootprint.frameworks.gemini_cli.root import ROOT
-from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules
+from agentfootprint.frameworks.session_rules import Files, Lines, SessionRules, Traces
 
 PROJECT = r"/\.gemini/tmp/[^/]+"
 """A pattern for a project's folder."""
@@ -47,4 +47,5 @@ SESSIONS = SessionRules(
     ),
     lines=(Lines("logs.json", _session_of_typed_line, time="timestamp"),),
     root=ROOT,
+    traces=Traces(inherited=re.compile(rb'"id": ?"%b"' % _ID.encode())),
 )

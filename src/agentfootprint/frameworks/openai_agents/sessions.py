@@ -1,6 +1,6 @@
 """A session in the tables of `SQLiteSession`, `AdvancedSQLiteSession` or `SQLAlchemySession`."""
 
-from agentfootprint.frameworks.session_rules import Rows, SessionRules
+from agentfootprint.frameworks.session_rules import Rows, SessionRules, Traces
 
 # The table session_clear_generations stays, as it does when the SDK clears a session: a running
 # process compares its counter with the one that it remembers.
@@ -15,4 +15,5 @@ SESSIONS = SessionRules(
     ),
     required=("agent_messages", "agent_sessions"),
     local_ids=True,
+    traces=Traces(bookkeeping=("session_clear_generations",)),
 )

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from agentfootprint.frameworks.opencode.root import ROOT
-from agentfootprint.frameworks.session_rules import Files, Rows, SessionRules
+from agentfootprint.frameworks.session_rules import Attachments, Files, Rows, SessionRules, Traces
 
 _TIMES = "time_created time_updated"
 _METADATA = {"directory": "directory", "title": "title", "version": "version"}
@@ -48,4 +48,12 @@ SESSIONS = SessionRules(
     # OPENCODE_DB may give the database any name. Then only its columns tell what it is.
     rows=(*(replace(table, database="opencode*.db") for table in _TABLES), *_TABLES),
     root=ROOT,
+    traces=Traces(
+        logs=("log/*.log",),
+        attachments=(
+            Attachments(re.compile(rb"tool-output[/\\]{1,4}(tool_\w{1,64})"), "tool-output/{}"),
+        ),
+        # A fork gives its messages new ids, but keeps the milliseconds at which each was made.
+        inherited=re.compile(rb'"created": ?\d{13},\s{0,16}"completed": ?\d{13}'),
+    ),
 )

@@ -106,7 +106,7 @@ class _Search:
             for tool in self._tools:
                 tool.offer_loose_file(path)
             is_wanted = any(rows.rules_for(each.rules, path) for each in self._collectors)
-            if is_wanted and _is_sqlite(path):
+            if is_wanted and is_sqlite(path):
                 with snapshot(path) as connection:
                     self._read_database(Sql(connection), path)
 
@@ -131,7 +131,7 @@ class _Search:
             collect_shared(collector, sql, database)
 
 
-def _is_sqlite(path: Path) -> bool:
+def is_sqlite(path: Path) -> bool:
     """Whether a file is a database. Most others are told by their size, and are not opened."""
     if not path.is_file() or path.stat().st_size % _SMALLEST_PAGE:
         return False

@@ -9,17 +9,19 @@ from xxhash import xxh3_128_intdigest
 
 from agentfootprint.core.errors import DamageError
 from agentfootprint.core.operands import is_address
+from agentfootprint.shrink import removal
 from agentfootprint.shrink.history.files import name_in
 from agentfootprint.shrink.holders.rows.encoding import encode_row, heading_of, read_records
 from agentfootprint.shrink.keeping.kept import Kept
 from agentfootprint.shrink.keeping.manifest import PLACE, Piece
+from agentfootprint.shrink.removal import Place
 from agentfootprint.sources.compact import rows as compact
 from agentfootprint.sources.compact.contents import as_stock_rows
 from agentfootprint.sources.in_order import LooseRows
 from agentfootprint.sources.records import Batch, Gap, Limits, batch_rows
 from agentfootprint.sources.sql import Row, Sql
 
-_Pieces = list[tuple[Kept, Piece]]
+_Pieces = list[removal.Piece]
 
 _CUT_LINKS = "compact_parents"
 """A piece of a trim of CompactSaver's tables that only a restore needs."""
@@ -38,15 +40,22 @@ def loose_rows(pieces: Iterable[tuple[Kept, Piece]]) -> Iterator[LooseRows]:
     for kept, piece in pieces:
         place = str(piece.description.get(PLACE))
         name = kept.store if is_address(kept.store) else name_in(kept, place)
-        databases.setdefault(name, []).append((kept, piece))
-    return (LooseRows(name, partial(_batches, own)) for name, own in databases.items())
+        content = partial(kept.read, piece)
+        held = removal.Piece(Place(piece.holder, place), piece.name, piece.description, content)
+        databases.setdefault(name, []).append(held)
+    return (rows_of_pieces(name, own) for name, own in databases.items())
+
+
+def rows_of_pieces(database: str, pieces: _Pieces) -> LooseRows:
+    """One session's rows in one database, from pieces whose content can be read again."""
+    return LooseRows(database, partial(_batches, pieces))
 
 
 def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
     try:
         tables: dict[str, _Pieces] = {}
-        for kept, piece in pieces:
-            tables.setdefault(heading_of(piece.description).table, []).append((kept, piece))
+        for piece in pieces:
+            tables.setdefault(heading_of(piece.description).table, []).append(piece)
         for table in sorted(tables.keys() - compact.TABLES - {_CUT_LINKS}):
             yield from _table_batches(table, tables[table], limits)
         if not compact.TABLES.isdisjoint(tables):
@@ -59,15 +68,15 @@ def _table_batches(table: str, pieces: _Pieces, limits: Limits) -> Iterator[Batc
     """A row that several snapshots hold, as after a trim that was killed, is given once."""
     first_piece: dict[int, int] = {}
 
-    def new_rows(number: int, kept: Kept, piece: Piece) -> Iterator[Row]:
-        for record in read_records(piece.description, kept.read(piece)):
+    def new_rows(number: int, piece: removal.Piece) -> Iterator[Row]:
+        for record in read_records(piece.description, piece.content()):
             row = tuple(record.values())
             if first_piece.setdefault(xxh3_128_intdigest(encode_row(row)), number) == number:
                 yield row
 
-    for number, (kept, piece) in enumerate(pieces):
+    for number, piece in enumerate(pieces):
         columns = heading_of(piece.description).columns
-        yield from batch_rows(table, columns, new_rows(number, kept, piece), limits)
+        yield from batch_rows(table, columns, new_rows(number, piece), limits)
 
 
 def _compact_batches(tables: dict[str, _Pieces], limits: Limits) -> Iterator[Batch | Gap]:
@@ -78,8 +87,8 @@ def _compact_batches(tables: dict[str, _Pieces], limits: Limits) -> Iterator[Bat
         for table, (columns, key) in _COMPACT_TABLES.items():
             db.execute(f"CREATE TABLE {table} ({','.join(columns)}, UNIQUE ({','.join(key)}))")
             insert = f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(columns))})"
-            for kept, piece in tables.get(table, ()):
-                records = read_records(piece.description, kept.read(piece))
+            for piece in tables.get(table, ()):
+                records = read_records(piece.description, piece.content())
                 rows: Iterable[Row] = (tuple(map(record.get, columns)) for record in records)
                 db.executemany(insert, rows)
         yield from as_stock_rows(Sql(db), limits, None)
