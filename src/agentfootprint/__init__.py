@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from agentfootprint.shrink.api import list_sessions as list_sessions
     from agentfootprint.shrink.api import plan_prune as plan_prune
     from agentfootprint.shrink.api import plan_restore as plan_restore
+    from agentfootprint.shrink.erasing.api import plan_erase as plan_erase
     from agentfootprint.shrink.history.read import read_history as read_history
     from agentfootprint.shrink.selection import Selection as Selection
     from agentfootprint.shrink.slimming.api import plan_slim as plan_slim
@@ -38,6 +39,7 @@ _HOMES = {
     "Selection": "shrink.selection",
     "UsageError": "core.errors",
     "list_sessions": "shrink.api",
+    "plan_erase": "shrink.erasing.api",
     "plan_prune": "shrink.api",
     "plan_restore": "shrink.api",
     "plan_slim": "shrink.slimming.api",

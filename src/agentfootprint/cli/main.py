@@ -14,6 +14,7 @@ from agentfootprint.cli.archive import archive
 from agentfootprint.cli.bench import bench
 from agentfootprint.cli.check import check
 from agentfootprint.cli.diff import diff
+from agentfootprint.cli.erase import erase
 from agentfootprint.cli.history import history
 from agentfootprint.cli.migrate import migrate
 from agentfootprint.cli.notices import logging_to_stderr
@@ -66,6 +67,7 @@ app.command(sessions)
 app.command(prune)
 app.command(slim)
 app.command(restore)
+app.command(erase)
 app.command(archive)
 app.command(migrate)
 app.command(check)

@@ -153,12 +153,23 @@ class Attachments:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TraceRows(Rows):
+    """A table whose rows are about a session, and normally outlive it."""
+
+    separator: str = ""
+    """If given, the `session` column holds a namespace, whose components this joins."""
+    content: str = ""
+    """The column that holds text, if any."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Traces:
     """What a session leaves beyond its own parts. `prune` passes over these, and `erase` not."""
 
     logs: tuple[str, ...] = ()
     """Globs, from the root, for files of text in which a line names the session that it is on."""
-    rows: tuple[Rows, ...] = ()
+    rows: tuple[TraceRows, ...] = ()
+    """In the order in which they can be deleted."""
     attachments: tuple[Attachments, ...] = ()
     inherited: re.Pattern[bytes] | None = None
     """Finds marks in a session's stored bytes that a fork copies, and no other session has."""

@@ -8,7 +8,7 @@ import re
 from agentfootprint.frameworks.codex.rollouts import ROLLOUT_PATH
 from agentfootprint.frameworks.codex.root import ROOT
 from agentfootprint.frameworks.fields import Record, nested
-from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules, Traces, Via
+from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules, TraceRows, Traces, Via
 
 _ID = r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 SHELL_SNAPSHOT_PATH = re.compile(rf"/shell_snapshots/{_ID}\.[^/]+$")
@@ -83,8 +83,8 @@ SESSIONS = SessionRules(
     traces=Traces(
         logs=("log/*.log",),
         rows=(
-            Rows("stage1_outputs", "thread_id", _MEMORIES, columns="raw_memory"),
-            Rows("jobs", "job_key", _MEMORIES, columns="kind ownership_token"),
+            TraceRows("stage1_outputs", "thread_id", _MEMORIES, columns="raw_memory"),
+            TraceRows("jobs", "job_key", _MEMORIES, columns="kind ownership_token"),
         ),
         inherited=re.compile(rb'"turn_id": ?"%b"' % _ID.encode()),
     ),

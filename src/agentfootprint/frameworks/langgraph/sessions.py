@@ -9,7 +9,7 @@ from agentfootprint.frameworks.langgraph.outline import (
 from agentfootprint.frameworks.langgraph.reappearing import reappeared
 from agentfootprint.frameworks.langgraph.times import checkpoint_time
 from agentfootprint.frameworks.langgraph.trimming import flaw, trim
-from agentfootprint.frameworks.session_rules import Rows, SessionRules
+from agentfootprint.frameworks.session_rules import Rows, SessionRules, TraceRows, Traces
 
 # What LangGraph notes of each step, as against what the application says of the thread.
 _BOOKKEEPING = ("source", "step", "parents", "writes", COUNTERS, JAVASCRIPT_DELTA_MARK)
@@ -29,6 +29,7 @@ def own_metadata(row: Record) -> Record:
     return {name: value for name, value in metadata.items() if name not in _BOOKKEEPING}
 
 
+_ITEM = "key value created_at updated_at"
 _WRITE = "checkpoint_ns checkpoint_id task_id idx channel"
 
 SESSIONS = SessionRules(
@@ -54,6 +55,12 @@ SESSIONS = SessionRules(
         ),
     ),
     local_ids=True,
+    traces=Traces(
+        rows=(
+            TraceRows("store_vectors", "prefix", columns="key field_name embedding", separator="."),
+            TraceRows("store", "prefix", columns=_ITEM, separator=".", content="value"),
+        )
+    ),
     trim=trim,
     flaw=flaw,
     reappeared=reappeared,

@@ -22,7 +22,7 @@ class Checked(Struct, frozen=True, kw_only=True):
     how: str
     """What was looked for, such as "2 ids and 48 samples of their content"."""
     matches: int
-    """How often it was found. Each place where it was is in `left`."""
+    """How often it was found outside the sessions that stay. Each such place is in `left`."""
 
 
 class Receipt(Outcome, kw_only=True):

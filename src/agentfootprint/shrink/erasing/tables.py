@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.frameworks.recognise import profiles
-from agentfootprint.frameworks.session_rules import Rows
+from agentfootprint.frameworks.session_rules import TraceRows
 from agentfootprint.frameworks.sessions.catalog import is_sqlite
 from agentfootprint.frameworks.sessions.files import walk
 from agentfootprint.frameworks.sessions.understood import fits
@@ -25,7 +25,7 @@ _SAMPLED_LENGTH = 4000
 class TraceTables:
     """The tables of one database in which sessions leave traces."""
 
-    def __init__(self, database: Database, name: str, rules: list[Rows]) -> None:
+    def __init__(self, database: Database, name: str, rules: list[TraceRows]) -> None:
         self.database, self.name, self._rules = database, name, rules
         self.namespaces: set[str] = set()
         """Those that `count` or `delete` last found."""
@@ -36,12 +36,11 @@ class TraceTables:
 
     def count(self, chosen: Chosen) -> Counter[str]:
         """The rows that go, by table."""
-        with closing(self.database), self.database.reading() as sql:
+        with closing(self.database), self.database.reading():
             counts = {
                 table: self.database.execute(f"SELECT count(*) FROM {quoted(table)} WHERE {goes}")
                 for table, goes in self._conditions(chosen)
             }
-            del sql
         return Counter({table: rows[0][0] for table, rows in counts.items()})
 
     def texts(self, chosen: Chosen) -> list[str]:
@@ -95,6 +94,7 @@ def trace_tables(store: Store) -> Iterator[TraceTables]:
     described = filter(None, (profile.sessions for profile in profiles().values()))
     rules = [rule for each in described for rule in each.traces.rows]
     for database, name in _databases(store):
+        own = []
         with suppress(FootprintError), closing(database), database.reading() as sql:
             tables = sql.tables()
             own = [

@@ -169,6 +169,12 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
 
     def is_in_use(self) -> bool:
         return _files_of_others().include(group_at(self._path.resolve(), b""))
+    def _is_in_use(self) -> bool:
+        return is_open_elsewhere(self._path)
+
+
+def is_open_elsewhere(database: Path) -> bool:
+    return _files_of_others().include(group_at(database.resolve(), b""))
 
 
 _AGAIN = "Then the same command gives it back"

@@ -1,0 +1,146 @@
+"""The search that follows an erasure, and what it means for each thing that it finds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+from agentfootprint.archive.api import Archive
+from agentfootprint.core.errors import FootprintError
+from agentfootprint.core.operands import StrPath
+from agentfootprint.core.units import plural
+from agentfootprint.frameworks.recognise import profiles
+from agentfootprint.measure.search.results import Found, Match
+from agentfootprint.shrink.erasing.receipt import Checked, Receipt
+from agentfootprint.shrink.erasing.samples import spread
+from agentfootprint.shrink.finding.api import find
+from agentfootprint.shrink.results import Left, cause_of, shown
+
+_SHORTEST_ID = 12
+"""A shorter id, such as 7 or alice, is a part of too many other texts to be searched for."""
+_MOST_IDS = 1000
+_MOST_SAMPLES = 2000
+_SESSIONS_NAMED = 3
+
+Searchable = Sequence[StrPath | Archive]
+
+
+@dataclass
+class Sought:
+    """What should now be nowhere. It is held only in memory."""
+
+    erased: Collection[str]
+    """The ids of the sessions that were chosen."""
+    staying: Collection[str]
+    samples: list[str]
+    ids: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        others = "\0".join(self.staying)
+        long_ids = sorted(each for each in self.erased if len(each) >= _SHORTEST_ID)
+        self.ids = [each for each in spread(long_ids, _MOST_IDS) if each not in others]
+        self.samples = spread(sorted(set(self.samples) - set(self.ids)), _MOST_SAMPLES)
+
+    def is_of_another(self, match: Match) -> bool:
+        """Whether it lies in a session that was not chosen."""
+        if match.session is None or match.area != "content":
+            return False
+        # A subgraph's name begins with its thread's id. An id of several columns ends in the name.
+        name = match.session
+        return name in self.staying or not any(
+            f"{name}/".startswith(f"{each}/") or each.endswith(f"/{name}") for each in self.erased
+        )
+
+
+def search_again(
+    targets: dict[str, Searchable],
+    sought: Sought,
+    receipt: Receipt,
+    receipt_file: Path | None,
+    *,
+    isolate: bool,
+) -> None:
+    """Search each target for the erased sessions, and add the result to the receipt."""
+    texts = [*sought.ids, *sought.samples]
+    if not texts:
+        receipt.notes.append("There was no long id and no content to search for afterwards.")
+        return
+    how = f"{plural(len(sought.ids), 'id')} and {plural(len(sought.samples), 'sample')} of content"
+    found = {
+        name: _search(name, stores, receipt, text=texts, isolate=isolate)
+        for name, stores in targets.items()
+    }
+    of_others = [m for each in found.values() if each for m in each.matches]
+    of_others = [match for match in of_others if sought.is_of_another(match)]
+    owned = {at for match in of_others for at in match.texts if at >= len(sought.ids)}
+    for name, result in found.items():
+        count = 0
+        for match in result.matches if result else ():
+            own = set(match.texts) - owned
+            if not own or sought.is_of_another(match) or _is_in(match, receipt_file):
+                continue
+            has_content = max(own) >= len(sought.ids)
+            if not has_content and _is_bookkeeping(match):
+                receipt.notes.append(f"{_place(match)} keeps an erased id, and no content.")
+                continue
+            count += match.count
+            what = "some of the erased content" if has_content else "an erased session's id"
+            receipt.left.append(Left(_place(match), f"the search found {what} there"))
+        if result:
+            receipt.checked.append(Checked(place=name, how=how, matches=count))
+    if others := sorted({str(match.session) for match in of_others}):
+        some = ", ".join(others[:_SESSIONS_NAMED]) + (", ..." * (len(others) > _SESSIONS_NAMED))
+        receipt.notes.append(
+            f"Text that an erased session had, or its id, is also in {plural(len(others), 'other session')}"
+            f" ({some}), where it stays. Sessions that read the same document share its text."
+        )
+
+
+def search_for_credentials(
+    targets: dict[str, Searchable], receipt: Receipt, *, isolate: bool
+) -> None:
+    """Search each target for keys, and add the result to the receipt."""
+    for name, stores in targets.items():
+        if found := _search(name, stores, receipt, credentials=True, isolate=isolate):
+            receipt.checked.append(Checked(place=name, how="credentials", matches=found.count))
+            receipt.left += (
+                Left(_place(match), f"the search found a key there: {', '.join(match.credentials)}")
+                for match in found.matches
+            )
+
+
+def _search(
+    name: str,
+    stores: Searchable,
+    receipt: Receipt,
+    *,
+    text: list[str] | None = None,
+    credentials: bool = False,
+    isolate: bool,
+) -> Found | None:
+    try:
+        found = find(stores, text=text, credentials=credentials, isolate=isolate)
+    except (OSError, FootprintError) as error:
+        receipt.failures.append(f"Could not search {name} afterwards: {cause_of(error)}.")
+        return None
+    for each in found.unsearched:
+        if each.reason == "credential":  # A tool's own login file is never opened, on purpose.
+            receipt.out_of_reach.append(f"{each.place} in {each.store} was not read: {each.why}.")
+        else:
+            why = f"it could not be searched: {each.why.rstrip('.')}"
+            receipt.left.append(Left(f"{each.store}: {each.place}", why))
+    return found
+
+
+def _place(match: Match) -> str:
+    return shown(f"{match.store}: {match.place}")
+
+
+def _is_in(match: Match, file: Path | None) -> bool:
+    return file is not None and Path(match.store, match.file).resolve() == file.resolve()
+
+
+def _is_bookkeeping(match: Match) -> bool:
+    described = filter(None, (profile.sessions for profile in profiles().values()))
+    name = match.table.rpartition(".")[2] or PurePosixPath(match.file).name
+    return any(fnmatch(name, glob) for rules in described for glob in rules.traces.bookkeeping)
