@@ -36,6 +36,7 @@ EXAMPLES = {
     "prune": ("threads.sqlite --idle=1d --archive=pruned --grace=0 --yes", 0),
     "slim": ("threads.sqlite --archive=pruned --quiet-for=0 --yes", 0),
     "restore": ("threads.sqlite --archive=pruned --snapshot=latest", 0),
+    "erase": ("threads.sqlite --idle=1d --yes", 0),
     "archive add": ("repo later", 0),
     "archive restore": ("repo latest --to=restored", 0),
     "archive list": ("repo", 0),

@@ -8,6 +8,7 @@ It is a process of its own so that it can fork without threads, and mount in its
 import errno
 import itertools
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -19,7 +20,8 @@ import apsw
 import psycopg
 
 from agentfootprint import Archive, FootprintError, UsageError, list_sessions
-from support.prunable import codex_home, contents, numbers, plan, prune, restore, select
+from support.erasing import files_with, planned
+from support.prunable import codex_home, contents, numbers, plan, prune, restore, select, uid
 
 _CHANGES = {"os.remove", "os.rename", "os.link", "os.rmdir", "os.mkdir", "os.utime"}
 _STATEMENTS = ("DELETE", "INSERT", "VACUUM", "COPY")
@@ -161,6 +163,54 @@ def kill_restore_on_server(folder, url):
     return _kill_restores(folder, url, select("a"), ("a",))
 
 
+def _erasable(home):
+    """A store in which session 4 and its sub-agent are planted, and a check that they are gone."""
+    store = codex_home(home)
+    (store / "log").mkdir()
+    (store / "log/codex-tui.log").write_text(f"opened {uid(4)}\nopened {uid(6)}\n")
+    planted = random.Random(4).randbytes(20_000).hex()[:40]
+
+    def assert_erased():
+        assert files_with(store, uid(4), uid(5), planted, "title 4") == []
+        assert numbers(each.id for each in list_sessions(store).sessions) == [1, 2, 3, 6]
+
+    return store, assert_erased
+
+
+def kill_erase(folder):
+    selection, expected = select(where={"title": "title 4"}), None
+    for number in itertools.count():
+        work = folder / str(number)
+        store, assert_erased = _erasable(work)
+
+        def erasing(progress=None, store=store, receipt=work / "receipt.json"):
+            return planned(store, selection, receipt=receipt, recover=True).apply(progress)
+
+        was_killed = _killed_at(number, erasing, folder)
+        receipt = erasing()
+        assert (receipt.complete, receipt.sessions) == (True, [uid(4)]), (number, receipt)
+        assert_erased()
+        rows = {name: each for name, each in contents(store).items() if isinstance(name, tuple)}
+        assert rows == (expected := expected or rows), number
+        if not was_killed:
+            break
+    return number
+
+
+def kill_erase_by_id(folder):
+    """With no receipt to go by, the scrubbing is finished for a session that is not listed."""
+    for number in itertools.count():
+        database = Path(shutil.copy(folder / "a.sqlite", folder / f"{number}.sqlite"))
+        erasing = planned(database, select("a")).apply
+        was_killed = _killed_at(number, erasing, folder)
+        assert planned(database, select("a"), recover=True).apply().complete, number
+        assert files_with(database, random.Random("a0").randbytes(200).hex()[:40]) == [], number
+        assert [each.id for each in list_sessions(database).sessions] == ["b"]
+        if not was_killed:
+            break
+    return number
+
+
 class _Disk:
     """A small file system, of which all but a chosen number of bytes can be used up."""
 
@@ -268,6 +318,28 @@ def full_on_restore(folder):
         prune(home, select(days=30))
 
     return _at_each_fullness(disk, lambda: restore(home, archive, 3, 4), prune_again)
+
+
+def full_on_erase(folder):
+    disk, failures = _Disk(folder), 0
+    for free in _FREE:
+        store, assert_erased = _erasable(disk.path / "home")
+
+        def erasing(store=store):
+            selection = select(where={"title": "title 4"})
+            return planned(store, selection, receipt=disk.path / "home/receipt.json").apply()
+
+        disk.leave(free)
+        if _succeeds(erasing):
+            assert_erased()
+        else:
+            failures += 1
+        disk.clear()
+        assert erasing().complete, free
+        assert_erased()
+        shutil.rmtree(disk.path / "home")
+    assert failures < len(_FREE)
+    return failures
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.erasing import assert_gone, erase, files_with, said_in
 from support.pruning import ids_in, new_archive, prune, restore
 
+from agentfootprint import Selection
 from agentfootprint.bench.adapters.adapter import Adapter, check_answered, read_answers
 from agentfootprint.bench.environments import ensure_environment
 from agentfootprint.bench.folders import TrialFolder
@@ -99,3 +101,11 @@ def test_kept_and_restored_sessions_resume_with_the_same_request(tmp_path, name,
 
     assert restore(app.home, archive, gone).sessions == [gone]
     assert app.ask(recalling("gone")) == [of_gone]
+
+    said, rows = said_in(app.home), app.tables_with(CODES["kept"])
+    assert files_with(app.home, CODES["gone"])
+    receipt = erase(app.home, Selection(gone))
+    assert (receipt.sessions, receipt.left, len(receipt.checked)) == ([gone], [], 1)
+    assert_gone(app.home, CODES["gone"])
+    assert said_in(app.home) == {name: each for name, each in said.items() if "gone" not in name}
+    assert app.tables_with(CODES["kept"]) == rows

@@ -29,11 +29,16 @@ def converse(place):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["kill_prune", "kill_prune_without_archive", "kill_restore", "kill_trim"]
+    "scenario", ["kill_prune", "kill_prune_without_archive", "kill_restore", "kill_trim", "kill_erase"]
 )
 def test_a_kill_at_each_step(scenario, tmp_path):
     converse(tmp_path / "a.sqlite")
     assert mishaps(scenario, tmp_path) > 10
+
+
+def test_an_erasure_is_finished_when_its_session_is_no_longer_listed(tmp_path):
+    converse(tmp_path / "a.sqlite")
+    assert mishaps("kill_erase_by_id", tmp_path) > 5
 
 
 @pytest.mark.parametrize("scenario", ["kill_prune_on_server", "kill_restore_on_server"])
@@ -44,7 +49,7 @@ def test_a_kill_at_each_step_on_postgres(scenario, postgres, tmp_path):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["full_store", "full_archive", "full_store_and_archive", "full_database", "full_on_restore"],
+    ["full_store", "full_archive", "full_store_and_archive", "full_database", "full_on_restore", "full_on_erase"],
 )
 def test_a_full_disk(scenario, tmp_path):
     if subprocess.run([*OWN_MOUNTS, "true"]).returncode:

@@ -18,7 +18,7 @@ from agentfootprint.shrink.apply import Progress
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect, Erasure
 from agentfootprint.shrink.erasing.live import LiveErasure, is_by_id
 from agentfootprint.shrink.erasing.receipt import Receipt
-from agentfootprint.shrink.erasing.receipt_file import continued, read_earlier, write_receipt
+from agentfootprint.shrink.erasing.receipt_file import continued, read_earlier, recall_findings, write_receipt
 from agentfootprint.shrink.erasing.searching import Sought, search_again, search_for_credentials
 from agentfootprint.shrink.erasing.targets import Targets, choose, in_words, owner_in
 from agentfootprint.shrink.recovery import recover_databases
@@ -117,6 +117,7 @@ class ErasePlan:
         receipt = self._receipt(list(self._erase(progress)), started)
         progress("Searching again", 0, 1)
         self._search(receipt, samples)
+        recall_findings(self._earlier, receipt)
         receipt = continued(self._earlier, _without_repeats(receipt))
         receipt.finished, receipt.complete = _now(), not (receipt.left or receipt.failures)
         if self._file:
@@ -179,7 +180,7 @@ def _without_repeats(receipt: Receipt) -> Receipt:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def plan_erase(

@@ -1,14 +1,17 @@
 """The file that holds a receipt. It is first written before anything is erased."""
 
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from agentfootprint.core.errors import UsageError
+from agentfootprint.core.operands import is_address
 from agentfootprint.core.whole_files import read_whole, sync_folder, write_whole
 from agentfootprint.shrink.erasing.receipt import Erased, Receipt
+from agentfootprint.shrink.erasing.searching import FOUND_CONTENT
 
 _LARGEST = 1_000_000_000
 
@@ -55,6 +58,25 @@ def continued(earlier: Receipt | None, receipt: Receipt) -> Receipt:
         # Content that is gone cannot be sampled again, so the earlier search still counts.
         checked=list(dict.fromkeys([*earlier.checked, *receipt.checked])),
     )
+
+
+def recall_findings(earlier: Receipt | None, receipt: Receipt) -> None:
+    """Content that an earlier run erased cannot be searched for again, so what that found stands.
+
+    It is taken as still there if its file is unchanged.
+    """
+    if earlier is None or earlier.finished is None:
+        return
+    finished = datetime.fromisoformat(earlier.finished).timestamp()
+    for left in earlier.left:
+        if left.why.startswith(FOUND_CONTENT) and left not in receipt.left:
+            path = Path(left.name)
+            if path.is_file() and path.stat().st_mtime <= finished:
+                receipt.left.append(left)
+            elif path.exists() or is_address(left.name):
+                receipt.warnings.append(
+                    f"In an earlier run, {left.why} ({left.name}). Check that with `find`."
+                )
 
 
 def _counts(receipt: Receipt) -> Counter[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The search that follows an erasure, and what it means for each thing that it finds."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -15,6 +16,8 @@ from agentfootprint.shrink.erasing.receipt import Checked, Receipt
 from agentfootprint.shrink.erasing.samples import spread
 from agentfootprint.shrink.finding.api import find
 from agentfootprint.shrink.results import Left, cause_of, shown
+
+FOUND_CONTENT = "the search found some of the erased content"
 
 _SHORTEST_ID = 12
 """A shorter id, such as 7 or alice, is a part of too many other texts to be searched for."""
@@ -81,11 +84,11 @@ def search_again(
                 continue
             has_content = max(own) >= len(sought.ids)
             if not has_content and _is_bookkeeping(match):
-                receipt.notes.append(f"{_place(match)} keeps an erased id, and no content.")
+                receipt.notes.append(f"{_file(match)} keeps an erased id, and no content.")
                 continue
             count += match.count
-            what = "some of the erased content" if has_content else "an erased session's id"
-            receipt.left.append(Left(_place(match), f"the search found {what} there"))
+            what = FOUND_CONTENT if has_content else "the search found an erased session's id"
+            receipt.left.append(Left(_file(match), shown(f"{what} in {match.place}")))
         if result:
             receipt.checked.append(Checked(place=name, how=how, matches=count))
     if others := sorted({str(match.session) for match in of_others}):
@@ -104,7 +107,7 @@ def search_for_credentials(
         if found := _search(name, stores, receipt, credentials=True, isolate=isolate):
             receipt.checked.append(Checked(place=name, how="credentials", matches=found.count))
             receipt.left += (
-                Left(_place(match), f"the search found a key there: {', '.join(match.credentials)}")
+                Left(_file(match), shown(f"the search found a key in {match.place}"))
                 for match in found.matches
             )
 
@@ -132,12 +135,14 @@ def _search(
     return found
 
 
-def _place(match: Match) -> str:
-    return shown(f"{match.store}: {match.place}")
+def _file(match: Match) -> str:
+    """The file's whole path or, if it has none, its store."""
+    path = Path(match.store, match.file)
+    return shown(str(path)) if match.file and os.path.lexists(path) else match.store
 
 
 def _is_in(match: Match, file: Path | None) -> bool:
-    return file is not None and Path(match.store, match.file).resolve() == file.resolve()
+    return file is not None and Path(_file(match)).resolve() == file.resolve()
 
 
 def _is_bookkeeping(match: Match) -> bool:

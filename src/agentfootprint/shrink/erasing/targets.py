@@ -61,9 +61,7 @@ class Targets(NamedTuple):
 
 
 def _name_of(archive: Archive) -> str:
-    backend = repository_of(archive).backend
-    folder = folder_of(archive)
-    return shown(str(folder.absolute() if folder else backend))
+    return shown(str(folder_of(archive) or repository_of(archive).backend.location))
 
 
 def choose(
