@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from agentfootprint.cli.asking import can_ask, is_confirmed
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
-from agentfootprint.cli.prune import _can_ask, _is_confirmed
 from agentfootprint.core.errors import Exit, UsageError
 
 _log = logging.getLogger(__name__)
@@ -97,9 +97,9 @@ def erase(
         else:
             print_lines(["", "This was a dry run, so nothing has changed."])
         return Exit.DONE
-    if not yes and not _can_ask():
+    if not yes and not can_ask():
         raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
-    if not yes and not _is_confirmed():
+    if not yes and not is_confirmed():
         print_lines(["Nothing has changed."], stderr=True)
         return Exit.NO
     try:

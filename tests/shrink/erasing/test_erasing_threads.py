@@ -148,7 +148,8 @@ def test_a_copy_that_no_rule_covers_is_named_until_it_is_gone(store, tmp_path):
 def test_what_an_earlier_delete_left_is_scrubbed(store):
     with closing(sqlite3.connect(store)) as db:
         db.executescript("""PRAGMA secure_delete = 0; CREATE VIRTUAL TABLE r USING rtree(i, x, y);
-            DELETE FROM checkpoints WHERE thread_id = 'a'; DELETE FROM writes WHERE thread_id = 'a'""")
+            DELETE FROM checkpoints WHERE thread_id = 'a';
+            DELETE FROM writes WHERE thread_id = 'a'""")
     assert files_with(store, MARKER)
     receipt = erase(store, Selection("a"))
     assert "There is no session a" in receipt.warnings[0]
@@ -156,7 +157,13 @@ def test_what_an_earlier_delete_left_is_scrubbed(store):
 
 
 def test_the_command_writes_a_receipt_without_the_content(store, tmp_path, capsys):
-    words = ["erase", str(store), "--where=user=alice", "--json", f"--receipt={tmp_path / 'r.json'}"]
+    words = [
+        "erase",
+        str(store),
+        "--where=user=alice",
+        "--json",
+        f"--receipt={tmp_path / 'r.json'}",
+    ]
     before = store.read_bytes()
     assert run([*words, "--quiet-for=0", "--dry-run"]) == 0
     assert json.loads(capsys.readouterr().out)["sessions"] == ["a"]

@@ -37,9 +37,12 @@ def fill_and_delete(db, seed=0):
         BEGIN""")
     for _ in range(120):
         gone = noise.random() < 0.5
-        body = f"{MARKER if gone else 'kept'} " * noise.choice([1, 7, 90, 1100]) + str(noise.random())
+        body = f"{MARKER if gone else 'kept'} " * noise.choice([1, 7, 90, 1100]) + str(
+            noise.random()
+        )
         db.execute("INSERT INTO notes VALUES (?, ?)", (gone, body))
-    db.executescript("COMMIT; DELETE FROM notes WHERE gone")
+    db.execute("COMMIT")
+    db.execute("DELETE FROM notes WHERE gone")
 
 
 def seen(db):

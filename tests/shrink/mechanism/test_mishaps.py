@@ -29,7 +29,8 @@ def converse(place):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["kill_prune", "kill_prune_without_archive", "kill_restore", "kill_trim", "kill_erase"]
+    "scenario",
+    ["kill_prune", "kill_prune_without_archive", "kill_restore", "kill_trim", "kill_erase"],
 )
 def test_a_kill_at_each_step(scenario, tmp_path):
     converse(tmp_path / "a.sqlite")
@@ -49,7 +50,14 @@ def test_a_kill_at_each_step_on_postgres(scenario, postgres, tmp_path):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["full_store", "full_archive", "full_store_and_archive", "full_database", "full_on_restore", "full_on_erase"],
+    [
+        "full_store",
+        "full_archive",
+        "full_store_and_archive",
+        "full_database",
+        "full_on_restore",
+        "full_on_erase",
+    ],
 )
 def test_a_full_disk(scenario, tmp_path):
     if subprocess.run([*OWN_MOUNTS, "true"]).returncode:

@@ -8,7 +8,15 @@ import re
 from agentfootprint.frameworks.codex.rollouts import ROLLOUT_PATH
 from agentfootprint.frameworks.codex.root import ROOT
 from agentfootprint.frameworks.fields import Record, nested
-from agentfootprint.frameworks.session_rules import Files, Lines, Rows, SessionRules, TraceRows, Traces, Via
+from agentfootprint.frameworks.session_rules import (
+    Files,
+    Lines,
+    Rows,
+    SessionRules,
+    TraceRows,
+    Traces,
+    Via,
+)
 
 _ID = r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 SHELL_SNAPSHOT_PATH = re.compile(rf"/shell_snapshots/{_ID}\.[^/]+$")

@@ -15,10 +15,16 @@ from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.operands import StrPath
 from agentfootprint.shrink.api import QUIET_FOR
 from agentfootprint.shrink.apply import Progress
+from agentfootprint.shrink.erasing import archives
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect, Erasure
 from agentfootprint.shrink.erasing.live import LiveErasure, is_by_id
 from agentfootprint.shrink.erasing.receipt import Receipt
-from agentfootprint.shrink.erasing.receipt_file import continued, read_earlier, recall_findings, write_receipt
+from agentfootprint.shrink.erasing.receipt_file import (
+    continued,
+    read_earlier,
+    recall_findings,
+    write_receipt,
+)
 from agentfootprint.shrink.erasing.searching import Sought, search_again, search_for_credentials
 from agentfootprint.shrink.erasing.targets import Targets, choose, in_words, owner_in
 from agentfootprint.shrink.recovery import recover_databases
@@ -51,8 +57,6 @@ class ErasePlan:
     def _plan_sessions(
         self, selection: Selection, namespaces: Collection[str] | None, quiet_for: timedelta
     ) -> None:
-        from agentfootprint.shrink.erasing.archives import plan_archive_erasure
-
         stores, earlier = self._targets.stores, self._earlier
         live = {name: LiveErasure(store, selection, quiet_for) for name, store in stores.items()}
         self._live = list(live.values())
@@ -62,9 +66,9 @@ class ErasePlan:
         chosen = self._chosen = choose(self._live, selection, namespaces, unfinished)
         for each in self._live:
             each.reach(chosen)
-        archives = self._targets.archives.items()
         # The live sessions go last, since they are what a selection by time or metadata goes by.
-        self._erasures = {name: plan_archive_erasure(each, chosen) for name, each in archives}
+        for name, archive in self._targets.archives.items():
+            self._erasures[name] = archives.plan_archive_erasure(archive, chosen)
         self._erasures |= live
         self._foreseen = [each.preview() for each in self._erasures.values()]
         self._explain_choice(selection, namespaces)
@@ -86,10 +90,13 @@ class ErasePlan:
             )
 
     def _plan_credentials(self, quiet_for: timedelta) -> None:
+        from agentfootprint.shrink.erasing.credentials.archives import ArchiveCredentialErasure
         from agentfootprint.shrink.erasing.credentials.plan import plan_credential_erasure
 
         stores = self._targets.stores.items()
         self._erasures = {name: plan_credential_erasure(each, quiet_for) for name, each in stores}
+        for name, archive in self._targets.archives.items():
+            self._erasures[name] = ArchiveCredentialErasure(archive)
         self._foreseen = [each.preview() for each in self._erasures.values()]
 
     def preview(self) -> Receipt:

@@ -61,7 +61,9 @@ def _compare(
         common = _marks(holders, session, patterns, shared) & owners.keys()
         still_named |= common
         if kin := [owners[mark][0].id for mark in common if mark[0] is traces.inherited]:
-            why = f"it has turns of session {min(kin)}, as one is a fork of the other. Choose it too"
+            why = (
+                f"it has turns of session {min(kin)}, as one is a fork of the other. Choose it too"
+            )
             shared.left.append(Left(shown(session.id), shown(why)))
     for (pattern, name), sessions in owners.items():
         if pattern in paths and (pattern, name) not in still_named:

@@ -1,6 +1,6 @@
 """What `erase` reports, which is also its receipt. No field holds any of the erased content."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agentfootprint.shrink.results import Outcome
 
@@ -36,14 +36,14 @@ class Receipt(Outcome, kw_only=True):
     started: str = ""
     finished: str | None = None
     """In ISO 8601 and UTC. It is null in a dry run, and in the receipt of a run that was killed."""
-    stores: list[str] = []
+    stores: list[str] = field(default_factory=list)
     selection: str = ""
     """The rule by which things were chosen, in words."""
-    namespaces: list[str] = []
+    namespaces: list[str] = field(default_factory=list)
     """Those that were removed from LangGraph's `store` table."""
-    erased: list[Erased] = []
-    checked: list[Checked] = []
-    out_of_reach: list[str] = []
+    erased: list[Erased] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
+    out_of_reach: list[str] = field(default_factory=list)
     """Sentences on where copies may be that no program on this side can remove or see."""
     complete: bool = False
     """Whether all that was chosen is gone, and the search afterwards saw everything and none."""

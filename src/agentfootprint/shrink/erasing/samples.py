@@ -70,7 +70,9 @@ def _said_in(holders: Holders, removal: Removal) -> Iterator[str]:
     trees = [Folder(path) for path in files_of(removal.session) if path.is_file()]
     # Readers tell some files by the folders that they lie in.
     files = [replace(file, name=file.address) for file in take_inventory(trees).files]
-    for conversation in gather_conversations(files, databases, Limits(), _MOST_BATCHES).conversations:
+    for conversation in gather_conversations(
+        files, databases, Limits(), _MOST_BATCHES
+    ).conversations:
         yield from (message.content for message in conversation.turns)
 
 

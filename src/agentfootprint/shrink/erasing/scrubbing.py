@@ -41,10 +41,10 @@ def scrub_database(path: Path) -> list[str]:
     path = path.resolve()
     try:
         # Closing a file drops the process's locks on it, so this one outlives the connection.
-        with path.open("r+b", buffering=0) as file, closing(SqliteDatabase(path)) as database:
-            with database.connected() as db:
-                if obstacle := _obstacle(path, file):
-                    return [f"deleted rows may still be in it, since {obstacle}"]
+        with path.open("r+b", buffering=0) as file:
+            if obstacle := _obstacle(path, file):
+                return [f"deleted rows may still be in it, since {obstacle}"]
+            with closing(SqliteDatabase(path)) as database, database.connected() as db:
                 harden(db)  # For an application's own collations.
                 return [*_purge_indexes(database, db), *_clear_pages(database, db, file)]
     except (OSError, FootprintError) as error:

@@ -94,8 +94,8 @@ def search_again(
     if others := sorted({str(match.session) for match in of_others}):
         some = ", ".join(others[:_SESSIONS_NAMED]) + (", ..." * (len(others) > _SESSIONS_NAMED))
         receipt.notes.append(
-            f"Text that an erased session had, or its id, is also in {plural(len(others), 'other session')}"
-            f" ({some}), where it stays. Sessions that read the same document share its text."
+            f"Some erased text, or an erased id, is also in {plural(len(others), 'other session')} "
+            f"({some}), and stays there. Sessions that read the same document share its text."
         )
 
 

@@ -36,7 +36,8 @@ class Targets(NamedTuple):
             elif (kind := parse_operand(each).kind) is Kind.PATH:
                 paths.append(each)
             elif kind is Kind.POSTGRES:
-                targets.stores[str(server := Store(each))] = server
+                server = Store(each)
+                targets.stores[str(server)] = server
             else:
                 raise UsageError(
                     f"{parse_operand(each)} is no archive. `erase` changes files, folders, "

@@ -168,8 +168,6 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
         return 0
 
     def is_in_use(self) -> bool:
-        return _files_of_others().include(group_at(self._path.resolve(), b""))
-    def _is_in_use(self) -> bool:
         return is_open_elsewhere(self._path)
 
 
