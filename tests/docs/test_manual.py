@@ -12,6 +12,7 @@ from support.langgraph_graphs import chat, stock, talk
 from support.manual import blocks, shell_variables
 from support.old_threads import write_example
 from support.paths import CHECKOUT, GOLDEN
+from support.slimmable import claude_home
 
 from agentfootprint.cli.main import app
 
@@ -44,6 +45,7 @@ def specimens(tmp_path_factory):
     with stock(folder / "checkpoints.sqlite") as saver:
         talk(chat(saver), 5, "thread-1")
     write_example(folder / "threads.sqlite")
+    claude_home(folder / "home", size=200_000)
     turns = [{"role": role, "content": "Hello"} for role in ("user", "assistant")]
     for name in ("rollout", "old-store/log", "new-store/log", "home/.codex/sessions/2026/01/a"):
         write_jsonl(folder / f"{name}.jsonl", turns)
