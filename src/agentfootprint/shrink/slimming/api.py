@@ -33,6 +33,8 @@ class SlimPlan:
         self.reusable, self.room = foreseen.reusable, foreseen.room
         self.free_space = free_space(plan.survey.store)
         """On the store's disk. None for a server."""
+        self.kept_bytes = plan.kept_bytes
+        """What an archive would be given, before compression."""
 
     def preview(self) -> SlimOutcome:
         """The result of a dry run."""
@@ -73,7 +75,8 @@ def preview_all(
     total, parts = MachineOutcome(dry_run=True), dict[str, list[Path]]()
     for place in places:
         try:
-            parts.setdefault(shown(str(Store(place))), []).append(place)
+            store = Store(place)
+            parts[shown(str(store))] = store.paths
         except FootprintError as error:
             total.failures.append(f"Could not plan for {shown(str(place))}: {cause_of(error)}.")
     for name, own in parts.items():

@@ -40,7 +40,7 @@ class Slimming:
                 clear_debris(path)
         with ExitStack() as cleanup:
             if plan.archive and pending:
-                with archiving(plan.before):
+                with archiving(plan.kept_bytes):
                     keeper = Keeper(plan.archive, COMMAND, str(plan.survey.store))
                     pending = self._keep(cleanup.enter_context(keeper))
             for number, change in enumerate(pending):

@@ -80,6 +80,8 @@ class Change(Protocol):
     """The bytes that a database will keep, and can fill again."""
     room: int
     """The free bytes that `apply` needs for a while."""
+    kept_bytes: int
+    """About how large its originals are."""
 
     def originals(self) -> Iterator[Original]:
         """What to archive. It, or a `content`, raises CannotSlimError to be left."""
@@ -106,6 +108,9 @@ class Found(Enum):
 
 class Kind(Protocol):
     """One way of changing a store. `name` and `originals` are those of one of its changes."""
+
+    rules: tuple[Rule, ...]
+    """Those of its own, which need no profile."""
 
     def plan(self, survey: Survey) -> Iterable[Change]:
         """The changes that the survey's rules of this kind call for. It only reads."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 
 from agentfootprint.archive.api import Archive, folder_of
@@ -38,6 +39,10 @@ class Plan:
     """The files that a killed run has left, with the bytes that each takes."""
     warnings: list[str]
     before: int = 0
+
+    @property
+    def kept_bytes(self) -> int:
+        return sum(change.kept_bytes for change in self.changes)
 
     def size_now(self) -> int:
         with closing(Holders(self.survey.store)) as holders:
@@ -98,7 +103,7 @@ def make_plan(
 
 def rules_without(skip: Collection[str]) -> dict[Rule, str]:
     rules = {rule: tool for tool, profile in profiles().items() for rule in profile.slim}
-    names = {rule.name for rule in rules}
+    names = {rule.name for rule in chain(rules, *(kind_named(kind).rules for kind in KINDS))}
     if unknown := sorted(set(skip) - names):
         raise UsageError(
             f"There is no rule {', '.join(unknown)}. The rules are: {', '.join(sorted(names))}."

@@ -21,7 +21,7 @@ def describe_plan(plan: SlimPlan, store: str, archive: str | None) -> Iterator[s
     else:
         yield f"Nothing to slim in {store}"
     lines = list(space_lines(plan, has_work=bool(plan.changed)))
-    lines += [_keeping(archive)] if plan.changed else []
+    lines += [_keeping(plan, archive)] if plan.changed else []
     lines += (("Note", note) for note in plan.preview().notes)
     yield from (f"  {label:<7}  {text}" for label, text in lines)
     yield from _rule_lines(plan.rules)
@@ -30,11 +30,12 @@ def describe_plan(plan: SlimPlan, store: str, archive: str | None) -> Iterator[s
         yield from left_lines("It leaves", plan.left, _PLACE)
 
 
-def _keeping(archive: str | None) -> tuple[str, str]:
+def _keeping(plan: SlimPlan, archive: str | None) -> tuple[str, str]:
     if archive is None:
         return "Archive", "Not chosen yet. The real run needs --archive REPO or --no-archive."
     if archive:
-        return "Archive", f"{archive} first gets a compressed copy of each file that loses data."
+        size = format_bytes(plan.kept_bytes)
+        return "Archive", f"{archive} gets the originals first: {size}, before compression."
     return "Risk", "Nothing is kept: this cannot be undone."
 
 

@@ -38,10 +38,12 @@ class Deletion:
     sessions: list[str] = field(init=False)
     savings: list[Saving] = field(init=False)
     frees: int = field(init=False)
+    kept_bytes: int = field(init=False)
 
     def __post_init__(self) -> None:
         statuses = [stamp.status for stamp in self.stamps.values()]
         self.frees = sum(status.st_size for status in statuses if status.st_nlink == 1)
+        self.kept_bytes = sum(status.st_size for status in statuses)
         self.savings = [Saving(self.rule, len(statuses), self.frees)]
         self.sessions = [each for path in self.stamps for each in self.guard.sessions_of(path)]
 
@@ -65,6 +67,8 @@ def delete(path: Path) -> None:
 
 class Deleting:
     """The kind of `DeleteFiles`."""
+
+    rules: tuple[Rule, ...] = ()
 
     def plan(self, survey: Survey) -> Iterator[Deletion]:
         rules = {rule: tool for rule, tool in survey.rules.items() if isinstance(rule, DeleteFiles)}

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.core.errors import DamageError
-from agentfootprint.frameworks.slim_rules import CannotSlimError, Edit, RewriteRecords
+from agentfootprint.frameworks.slim_rules import CannotSlimError, Edit, RewriteRecords, Rule
 from agentfootprint.shrink.holders.one_file import Stamp, content_of, digest_of
 from agentfootprint.shrink.removal import CHANGED, SessionKey, key_of
 from agentfootprint.shrink.slimming.change import Found, Original, Saving, Survey
@@ -76,6 +76,7 @@ class _Rewrite:
         self.name, self.sessions = shared.store.name_of(path), shared.guard.sessions_of(path)
         self.savings = [Saving(rule, trial.lines[rule], trial.saved[rule]) for rule in self._roots]
         self.frees, self.room = trial.saved.total(), trial.size
+        self.kept_bytes = stamp.status.st_size
 
     def originals(self) -> Iterator[Original]:
         description = _Rewritten(*self._digests, self._stamp.status.st_size)
@@ -107,6 +108,8 @@ class _Rewrite:
 
 class Rewriting:
     """The kind of `RewriteRecords`."""
+
+    rules: tuple[Rule, ...] = ()
 
     def __init__(self) -> None:
         self._open_files = OpenFiles()

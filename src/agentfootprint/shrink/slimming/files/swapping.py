@@ -87,7 +87,7 @@ def delete_folder(folder: Path) -> None:
 
 def is_debris(path: Path) -> bool:
     """Whether a file is one that only a killed run leaves behind."""
-    return path.name == PARTIAL or OUTGOING in (path.name, path.parent.name)
+    return path.name.startswith(PARTIAL) or OUTGOING in (path.name, path.parent.name)
 
 
 def clear_debris(path: Path) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from agentfootprint.core.errors import DamageError
 from agentfootprint.core.units import format_bytes
-from agentfootprint.frameworks.slim_rules import CannotSlimError, DeleteRows
+from agentfootprint.frameworks.slim_rules import CannotSlimError, DeleteRows, Rule
 from agentfootprint.shrink.holders.postgres import PostgresHolder
 from agentfootprint.shrink.holders.rows.database import LockedError, RefusedError, Tally
 from agentfootprint.shrink.holders.rows.encoding import decode_rows, encode_rows
@@ -45,6 +45,8 @@ class _KeptRows(Struct):
 
 class PostgresSlimming:
     """The kind of change that takes in one schema."""
+
+    rules: tuple[Rule, ...] = ()
 
     def plan(self, survey: Survey) -> Iterator[Change]:
         schemas = (each for each in survey.catalog.databases if isinstance(each, str))
@@ -93,7 +95,8 @@ class _PostgresChange:
                 self.sessions = sorted({each for keys in self._keys.values() for each in keys})
                 self._stamps = self._stamp(self.sessions)
             rows = Counter({rule.table: self._count(rule, self.sessions) for rule in self._keys})
-            self.reusable = self._holder.space_of(rows, sum(each.bytes for each in self.savings))
+            self.kept_bytes = sum(each.bytes for each in self.savings)
+            self.reusable = self._holder.space_of(rows, self.kept_bytes)
 
     def _choose(self, rule: DeleteRows, since: float) -> None:
         check_fit(rule, self._database)

@@ -41,6 +41,8 @@ _LEAST_GAP_BYTES = 256 << 10
 class SqliteSlimming:
     """The kind of change that takes in one database, with all of its files."""
 
+    rules: tuple[Rule, ...] = (FREE_SPACE,)
+
     def plan(self, survey: Survey) -> Iterator[Change]:
         for path in filter(_is_database, survey.files):
             survey.recognised = True
@@ -70,6 +72,7 @@ class _SqliteChange:
         self._edits = Edits(self._database)
         self._reclaims = FREE_SPACE.name not in survey.skipped
         self._stamp = _stamp(self._path)
+        self.kept_bytes = sum(status.st_size for _, _, status in group_at(self._path, b""))
         with closing(self._holder):
             self._choose(survey)
             self.savings, self.sessions = self._edits.savings(), self._edits.sessions()
