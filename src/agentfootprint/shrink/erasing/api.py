@@ -93,10 +93,10 @@ class ErasePlan:
         from agentfootprint.shrink.erasing.credentials.archives import ArchiveCredentialErasure
         from agentfootprint.shrink.erasing.credentials.plan import plan_credential_erasure
 
-        stores = self._targets.stores.items()
-        self._erasures = {name: plan_credential_erasure(each, quiet_for) for name, each in stores}
+        for name, store in self._targets.stores.items():
+            self._erasures[name] = plan_credential_erasure(store, quiet_for, isolate=self._isolate)
         for name, archive in self._targets.archives.items():
-            self._erasures[name] = ArchiveCredentialErasure(archive)
+            self._erasures[name] = ArchiveCredentialErasure(archive, isolate=self._isolate)
         self._foreseen = [each.preview() for each in self._erasures.values()]
 
     def preview(self) -> Receipt:

@@ -12,6 +12,7 @@ from agentfootprint.core.operands import StrPath
 from agentfootprint.core.units import plural
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.search.results import Found, Match
+from agentfootprint.shrink.erasing.erasure import Effect
 from agentfootprint.shrink.erasing.receipt import Checked, Receipt
 from agentfootprint.shrink.erasing.samples import spread
 from agentfootprint.shrink.finding.api import find
@@ -106,9 +107,11 @@ def search_for_credentials(
     for name, stores in targets.items():
         if found := _search(name, stores, receipt, credentials=True, isolate=isolate):
             receipt.checked.append(Checked(place=name, how="credentials", matches=found.count))
+            explained = {each.name.partition(", table ")[0] for each in receipt.left}
             receipt.left += (
                 Left(_file(match), shown(f"the search found a key in {match.place}"))
                 for match in found.matches
+                if _file(match) not in explained
             )
 
 
@@ -126,13 +129,18 @@ def _search(
     except (OSError, FootprintError) as error:
         receipt.failures.append(f"Could not search {name} afterwards: {cause_of(error)}.")
         return None
+    add_unsearched(found, receipt)
+    return found
+
+
+def add_unsearched(found: Found, receipt: Receipt | Effect) -> None:
+    """Name what a search could not read."""
     for each in found.unsearched:
         if each.reason == "credential":  # A tool's own login file is never opened, on purpose.
             receipt.out_of_reach.append(f"{each.place} in {each.store} was not read: {each.why}.")
         else:
             why = f"it could not be searched: {each.why.rstrip('.')}"
             receipt.left.append(Left(f"{each.store}: {each.place}", why))
-    return found
 
 
 def _file(match: Match) -> str:

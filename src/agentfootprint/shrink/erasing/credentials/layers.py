@@ -9,15 +9,14 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeVar
 
 import apsw
-import msgspec
 
 from agentfootprint.checkpointer.msgpack_structure import read_header, read_members
-from agentfootprint.shrink.erasing.credentials import encoders
+from agentfootprint.shrink.erasing.credentials import encoders, signed
 from agentfootprint.shrink.erasing.credentials.encoders import UnreachableError
-from agentfootprint.shrink.erasing.credentials.signed import SIGNED, is_signed, may_be_signed
 from agentfootprint.shrink.erasing.credentials.stand_ins import (
     allowance_for,
     holds_key,
@@ -35,7 +34,6 @@ Edit = tuple[int, int, bytes]
 UNKNOWN_FORMAT = "it is in a format that cannot safely be written"
 
 _SHORTEST_KEY = 20
-_JSON_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[{}]', re.DOTALL)
 _SIGNED_TOKEN_END = re.compile(rb"\.[\w-]{20}")
 _MSGPACK_STRINGS = {*range(0xA0, 0xC0), 0xD9, 0xDA, 0xDB}
 _MSGPACK_BINARIES = (0xC4, 0xC5, 0xC6)
@@ -141,10 +139,8 @@ class Replacer:
     def _prose(self, text: bytes) -> bytes:
         edits = []
         for run in bytes_as_text.EMBEDDED_RUN.finditer(text):
-            if text[run.start() - 1 : run.start()] == b"." and _SIGNED_TOKEN_END.match(
-                text, run.end()
-            ):
-                self._leave(run[0].decode(), SIGNED)  # The claims of a JSON Web Token.
+            if text.endswith(b".", 0, run.start()) and _SIGNED_TOKEN_END.match(text, run.end()):
+                self._leave(run[0].decode(), signed.REASON)  # The claims of a JSON Web Token.
             else:
                 edits.append((*run.span(), self._inner(self._spelled, run[0])))
         text, edits = _edited(text, edits), []
@@ -160,17 +156,17 @@ class Replacer:
         return encoders.spell_like(text, old, new)
 
     def _json(self, text: bytes) -> bytes:
-        signed = _signed_spans(text) if may_be_signed(text) else []
+        spans = signed.spans_in_json(text)
         edits = []
-        for token in _JSON_TOKEN.finditer(text):
+        for token in signed.JSON_TOKEN.finditer(text):
             start, end = token.start() + 1, token.end() - 1
             if end - start < _SHORTEST_KEY:
                 continue
-            while signed and signed[-1][1] < start:
-                signed.pop()
+            while spans and spans[-1][1] < start:
+                spans.pop()
             old = encoders.unescape(text[start:end])
-            if signed and signed[-1][0] < start:
-                self._leave(old.decode(errors="replace"), SIGNED)
+            if spans and spans[-1][0] < start:
+                self._leave(old.decode(errors="replace"), signed.REASON)
             elif (new := self._text(old)) != old:
                 edits.append((start, end, encoders.escape_like(text[start:end], old, new)))
         return _edited(text, edits)
@@ -227,8 +223,8 @@ class Replacer:
         header = read_header(data)
         head, old = data[: header.length], data[header.length :]
         if header.kind in ("map", "array"):
-            if header.kind == "map" and may_be_signed(old) and _is_signed_map(data):
-                self._leave(data, SIGNED)
+            if header.kind == "map" and signed.is_signed_map(data):
+                self._leave(data, signed.REASON)
                 return data
             members = read_members(memoryview(old), header.members)
             if len(members) != header.members:
@@ -244,10 +240,12 @@ class Replacer:
 
     def _pickle(self, data: bytes) -> bytes:
         """Only strings that follow their length change, and keep it. So every opcode stays."""
-        if may_be_signed(data):  # Without building its objects, we cannot tell what that covers.
+        if signed.may_be_signed(
+            data
+        ):  # Without building its objects, we cannot tell what that covers.
             raise UnreachableError("it is in a pickle that may hold a signed block")
-        edits, opcodes = [], list(pickletools.genops(data))
-        for (opcode, argument, _), (_, _, end) in zip(opcodes, opcodes[1:], strict=False):
+        edits = []
+        for (opcode, argument, _), (_, _, end) in pairwise(pickletools.genops(data)):
             if end and _COUNTED_OPCODE.fullmatch(opcode.name):
                 is_text = isinstance(argument, str)
                 old = str(argument).encode(errors="surrogatepass") if is_text else argument
@@ -269,28 +267,3 @@ def _edited(data: bytes, edits: list[Edit]) -> bytes:
         parts += [data[done:start], new]
         done = end
     return b"".join([*parts, data[done:]]) if edits else data
-
-
-def _is_signed_map(data: bytes) -> bool:
-    try:
-        return is_signed(msgspec.msgpack.decode(data))
-    except (ValueError, TypeError):
-        return True  # It has the word, and cannot be looked into.
-
-
-def _signed_spans(text: bytes) -> list[tuple[int, int]]:
-    """Where the outermost signed objects in valid JSON start and end, the last one first."""
-    spans: list[tuple[int, int]] = []
-    opened, last_mention = [], -1
-    for token in _JSON_TOKEN.finditer(text):
-        if token[0] == b"{":
-            opened.append(token.start())
-        elif token[0] != b"}":
-            last_mention = token.start() if may_be_signed(token[0][-12:]) else last_mention
-        elif (start := opened.pop()) < last_mention and is_signed(
-            parse_json(text[start : token.end()])
-        ):
-            while spans and spans[-1][0] > start:
-                spans.pop()
-            spans.append((start, token.end()))
-    return spans[::-1]
