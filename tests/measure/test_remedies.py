@@ -13,11 +13,12 @@ import pytest
 from support.files import write_jsonl
 from support.langgraph_graphs import chat, query, stock, talk
 from support.langgraph_shapes import SHAPES, prose, write_shape
+from support.roomy_databases import with_free_pages
 from support.scans import scan_here
 
 from agentfootprint.cli.main import run
 from agentfootprint.core.zstd import zstd
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG, MIGRATE, TRIM, VACUUM
+from agentfootprint.frameworks.commands import MIGRATE, SLIM, TRIM
 from agentfootprint.frameworks.profile import Remedy
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.findings.kinds.table import KINDS
@@ -42,23 +43,6 @@ def within(folder, name="s"):
     return Path(folder, name)
 
 
-def with_free_pages(path, schema="CREATE TABLE t (body)"):
-    with closing(sqlite3.connect(path)) as db, db:
-        db.executescript(schema)
-        db.executemany("INSERT INTO t (body) VALUES (?)", [(prose(n),) for n in range(200)])
-        db.execute("DELETE FROM t WHERE rowid > 10")
-
-
-def with_large_log(path):
-    live = Path("../live")
-    with closing(sqlite3.connect(live, isolation_level=None)) as db:
-        db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (x); INSERT INTO t VALUES (0)")
-        db.executemany("UPDATE t SET x = ?", [(n,) for n in range(100)])
-        for suffix in ("", "-wal"):
-            shutil.copy(f"{live}{suffix}", f"{path}{suffix}")
-    live.unlink()
-
-
 def with_history(path):
     with stock(path) as saver:
         talk(chat(saver), 25)
@@ -68,7 +52,7 @@ def from_javascript(path):
     Path(path).write_bytes(zstd.decompress(JAVASCRIPT.read_bytes()))
 
 
-MAKERS = {VACUUM: with_free_pages, CHECKPOINT_LOG: with_large_log, MIGRATE: with_history}
+MAKERS = {MIGRATE: with_history}
 
 
 def size_on_disk():
@@ -106,7 +90,7 @@ def test_each_command_covers_two_files_of_one_name_and_frees_what_it_promised(co
 
 def test_every_command_of_a_remedy_is_tested():
     tables = [GENERAL, *(profile.remedies for profile in profiles().values())]
-    commands = {None, *MAKERS, TRIM}  # tests/cli/test_printed_prunes.py pastes the last.
+    commands = {None, *MAKERS, SLIM, TRIM}  # tests/cli/test_printed_commands.py pastes these.
     assert {remedy.command for table in tables for remedy in table.values()} == commands
 
 
@@ -114,14 +98,6 @@ def test_every_kind_has_a_general_remedy():
     for kind in KINDS:
         assert GENERAL[kind.name].cost
         assert GENERAL[kind.name].action or GENERAL[kind.name].prevention
-
-
-@pytest.mark.parametrize("command", [VACUUM, CHECKPOINT_LOG])
-def test_a_command_runs_on_a_machine_without_sqlite3(command, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    MAKERS[command]("s")
-    (finding,) = with_commands()
-    assert_promise_is_kept(finding)
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def scan_command(
     json
         Print one JSON document.
     """
-    from agentfootprint.cli.printed_prunes import with_prunes_rehearsed
+    from agentfootprint.cli.printed_commands import with_commands_rehearsed
     from agentfootprint.measure.conversations.reconstructability import require_calls
     from agentfootprint.measure.footprint import Dimension
     from agentfootprint.measure.scan import DEFAULT_BY, scan
@@ -103,7 +103,7 @@ def scan_command(
             isolate=False,
             progress=progress,
         )
-    footprint = with_prunes_rehearsed(footprint)
+    footprint = with_commands_rehearsed(footprint, quick=quick)
     warnings = _first_few(footprint.warnings) if brief else list(footprint.warnings)
     if not snapshot:
         for path in filter(_is_archive, paths):

@@ -10,7 +10,7 @@ from agentfootprint.shrink.holders.kinds import Holders
 from agentfootprint.shrink.removal import Removal
 from agentfootprint.shrink.store import Store
 
-_SAMPLE_BYTES = 32 << 20
+SAMPLE_BYTES = 32 << 20
 _COMPRESSION: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
     zstd.CompressionParameter.enable_long_distance_matching: 1,
@@ -18,7 +18,7 @@ _COMPRESSION: dict[int, int] = {
 }
 _ARCHIVE_TO_ZSTD = (0.8, 1.2)
 """The least and the most that an archive takes, for each byte that zstd makes of its content."""
-_UNSEEN_SHARING = 0.3
+UNSEEN_SHARING = 0.3
 """What may be left of the least, where content outside the sample can repeat that inside."""
 _EMPTY_ARCHIVE, _EACH_PART = 1000, 100
 _TOLERANCE = 0.07
@@ -29,8 +29,12 @@ def net_gain(plan: PrunePlan, store: Store) -> int | None:
     """The bytes freed, less those of a new archive, if that can be told within 10%."""
     if not plan.removals:
         return None
-    least, most = archive_size(plan.removals, store)
-    gain = plan.frees - (least + most) / 2
+    return gain_within(plan.frees, *archive_size(plan.removals, store))
+
+
+def gain_within(frees: int, least: float, most: float) -> int | None:
+    """What is freed less an archive whose size lies in a range, unless that is too wide."""
+    gain = frees - (least + most) / 2
     return round(gain) if gain > 0 and (most - least) / 2 <= _TOLERANCE * gain else None
 
 
@@ -40,17 +44,17 @@ def archive_size(removals: Sequence[Removal], store: Store) -> tuple[float, floa
     is_whole = True
     with closing(Holders(store)) as holders, closing(_blocks(removals, holders)) as blocks:
         for block in blocks:
-            if read >= _SAMPLE_BYTES:
+            if read >= SAMPLE_BYTES:
                 is_whole = False
                 break
-            block = block[:_SAMPLE_BYTES]
+            block = block[:SAMPLE_BYTES]
             read += len(block)
             compressed += len(compressor.compress(block))
     compressed += len(compressor.flush())
     least, most = (compressed * factor for factor in _ARCHIVE_TO_ZSTD)
     if not is_whole:
         scale = max(sum(removal.bytes for removal in removals) / read, 1)
-        least, most = least * max(scale * _UNSEEN_SHARING, 1), most * scale
+        least, most = least * max(scale * UNSEEN_SHARING, 1), most * scale
     parts = sum(len(share.parts) for removal in removals for share in removal.shares)
     listing = _EMPTY_ARCHIVE + _EACH_PART * parts
     return least + listing, most + listing

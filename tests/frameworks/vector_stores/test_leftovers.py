@@ -2,7 +2,9 @@
 
 import os
 import random
+import sys
 from contextlib import suppress
+from datetime import timedelta
 
 import obstore.store
 import pytest
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 from support.scans import scan_here
 from support.vector_stores import write_chroma, write_lance
 
-from agentfootprint import Archive, take_baseline
+from agentfootprint import Archive, plan_slim, take_baseline
 from agentfootprint.frameworks.lancedb.manifest import read_manifest
 
 
@@ -134,3 +136,10 @@ def test_damage_to_a_manifest_raises_only_value_error(body):
     with suppress(ValueError):
         manifest = read_manifest(len(body).to_bytes(4, "little") + body + bytes(12) + b"LANC")
         assert all("/" in name for name in manifest.needs)
+
+
+def test_without_lance_slim_leaves_its_tables_and_names_the_extra(store, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lance", None)
+    (left,) = plan_slim(store, archive=None, quiet_for=timedelta()).apply().left
+    assert "notes.lance" in left.name and "'lancedb' extra" in left.why
+    assert sizes(store) == {"old-versions": EXPECTED["old-versions"]}

@@ -14,8 +14,8 @@ PROFILE = Profile(
     ),
     remedies={
         "orphans": Remedy(
-            "Stop Chroma, keep a copy, then delete these folders.",
-            "None, unless you put back an older chroma.sqlite3 that names them.",
+            action="",
+            cost="Reusing collections is a change to the agent's code.",
             prevention="Reuse collections, because delete_collection can leave its index folder "
             "behind.",
         ),

@@ -86,6 +86,7 @@ def _for_rows_with(key: bytes, change: Callable[[Record], bool]) -> Callable[[Pa
 RULES = (
     RewriteRecords(
         name="claude-code-results",
+        findings="same-value-twice giant-record inline-media",
         removes="the second copy of tools' results",
         price=f"The terminal interface and /export show only the first {_PREVIEW} characters of "
         "an earlier command's, search's or MCP tool's output. What the model was not shown of "
@@ -97,6 +98,7 @@ RULES = (
     ),
     RewriteRecords(
         name="claude-code-progress",
+        findings="history-resaved",
         removes="the history that is repeated in each progress record",
         price="None is known.",
         proved_on=_PROVED_ON,
@@ -105,6 +107,7 @@ RULES = (
     ),
     DeleteFiles(
         name="claude-code-logs",
+        findings="runaway-log",
         removes="debug logs",
         price="There is no log of those sessions to send with a bug report.",
         proved_on=_PROVED_ON,

@@ -4,7 +4,7 @@ from agentfootprint.frameworks.codex.layouts import LAYOUTS
 from agentfootprint.frameworks.codex.reader import CodexReader
 from agentfootprint.frameworks.codex.sessions import SESSIONS
 from agentfootprint.frameworks.codex.slim import RULES
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG
+from agentfootprint.frameworks.commands import SLIM
 from agentfootprint.frameworks.profile import Location, Profile, Remedy, SettingsLocation
 
 _FILES = (
@@ -43,13 +43,12 @@ PROFILE = Profile(
         "large-wal": Remedy(
             "Quit every Codex process, suspended ones too, then checkpoint the log. "
             "Never delete the -wal file: it may hold the only copy of the rows.",
-            "Nothing is lost. The log grows again, since Codex can exit without checkpointing it.",
-            CHECKPOINT_LOG,
+            "The log grows again, since Codex can exit without checkpointing it. If slim can "
+            "remove more, its plan gives the price.",
+            SLIM,
         ),
         "runaway-log:database": Remedy(
-            "Quit Codex and keep a copy of the database, then run "
-            'sqlite3 {store} "DELETE FROM logs; VACUUM".',
-            "Diagnostics go, conversations stay. It fills again.",
+            action="", cost="It fills again.", prevention="Slim the store on a schedule."
         ),
         # What Codex shows is kept apart from what it sends, and no setting stops that.
         "same-value-twice": _FEWER_SESSIONS,

@@ -114,6 +114,7 @@ _NO_DIAGNOSTICS = "There are no diagnostics of that time to send with /feedback 
 RULES = (
     RewriteRecords(
         name="codex-compactions",
+        findings="history-resaved repeated-media sliding-window constant-payload",
         removes="the history in compactions that a later one replaced",
         price="A fork from before the last compaction starts with less: the user's words and the "
         "summary, but no images, or the summary alone if the provider encrypted it. `history` "
@@ -125,6 +126,7 @@ RULES = (
     ),
     DeleteRows(
         name="codex-logs",
+        findings="runaway-log",
         removes="the rows of the log database",
         price=_NO_DIAGNOSTICS,
         proved_on=_PROVED_ON,
@@ -136,6 +138,7 @@ RULES = (
     ),
     DeleteFiles(
         name="codex-log-files",
+        findings="runaway-log",
         removes="the terminal interface's log",
         price=_NO_DIAGNOSTICS,
         proved_on=_PROVED_ON,

@@ -8,9 +8,8 @@ PROFILE = Profile(
     "lancedb",
     remedies={
         "old-versions": Remedy(
-            "Stop all writers, keep a copy, then call "
-            "table.optimize(cleanup_older_than=timedelta(0)).",
-            "Earlier versions can no longer be checked out or restored.",
+            action="",
+            cost="optimize() rewrites data, so it needs room for a while.",
             prevention="Write in batches, and call optimize() regularly.",
         ),
     },

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG
+from agentfootprint.frameworks.commands import SLIM
 from agentfootprint.frameworks.fields import Record, head, json_member, nested
 from agentfootprint.frameworks.opencode.events import updated_id
 from agentfootprint.frameworks.opencode.reader import OpenCodeReader
@@ -89,7 +89,7 @@ _FILES = (
 
 _NO_SETTING = Remedy(
     action="",
-    cost="Older sessions are no longer at hand.",
+    cost="The database grows again.",
     prevention="OpenCode has no setting for this, so do the same on a schedule.",
 )
 
@@ -113,8 +113,9 @@ PROFILE = Profile(
         "forked-copies": _NO_SETTING,
         "large-wal": Remedy(
             "Quit every OpenCode process, then checkpoint the log. Never delete the -wal file.",
-            "Nothing is lost. While OpenCode runs, the log grows back to about 4 MB.",
-            CHECKPOINT_LOG,
+            "While OpenCode runs, the log grows back to about 4 MB. If slim can remove more, its "
+            "plan gives the price.",
+            SLIM,
         ),
         "git-snapshots": Remedy(
             action="",

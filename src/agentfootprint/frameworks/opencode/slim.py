@@ -15,9 +15,9 @@ from agentfootprint.frameworks.slim_rules import DeleteRows, RewriteCells, Unkno
 from agentfootprint.sources.sql import Row, Sql
 
 _PROVED_ON = ("OpenCode 1.19.5",)
-_ANY_SQLITE_FILE = "*"  # OPENCODE_DB may give the database any name.
-_EVENT_COLUMNS = "id aggregate_id seq type data"
-_PART_COLUMNS = "id message_id session_id time_created data"
+# OPENCODE_DB may give the database any name, so only its columns tell what it is.
+_EVENT_COLUMNS = "aggregate_id seq"
+_PART_COLUMNS = "message_id session_id time_created"
 _NO_REMOTE_WORKSPACE = "A session can no longer be moved to a remote workspace."
 
 _UPDATES = """
@@ -56,9 +56,13 @@ _FILES_READ = """
 """
 
 
+def _require_opencodes_tables(sql: Sql) -> None:
+    if sql.is_postgres or not sql.columns("part").issuperset(["data", *_PART_COLUMNS.split()]):
+        raise UnknownFormatError("it resembles OpenCode's database, but its tables differ")
+
+
 def _require_known_events(sql: Sql) -> None:
-    if not sql.columns("part").issuperset(_PART_COLUMNS.split()):
-        raise UnknownFormatError("its events have no `part` table beside them")
+    _require_opencodes_tables(sql)
     for (kind,) in sql.rows("SELECT DISTINCT CAST(type AS BLOB) FROM event WHERE type NOT NULL"):
         # In another version an update may hold only a change, and need those before it.
         if (found := UPDATE.match(kind)) and found[2] != b".1":
@@ -117,9 +121,9 @@ RULES = (
         price=_NO_REMOTE_WORKSPACE,
         proved_on=_PROVED_ON,
         findings="streaming-updates superseded-versions text-resaved same-value-twice",
-        database=_ANY_SQLITE_FILE,
         table="event",
         columns=_EVENT_COLUMNS,
+        session="aggregate_id",
         require=_require_known_events,
         key="id",
         choose=_superseded_events,
@@ -130,9 +134,9 @@ RULES = (
         price=f"{_NO_REMOTE_WORKSPACE} If you later undo a turn, `history` lacks its tool calls.",
         proved_on=_PROVED_ON,
         findings="same-value-twice giant-record",
-        database=_ANY_SQLITE_FILE,
         table="event",
         columns=_EVENT_COLUMNS,
+        session="aggregate_id",
         require=_require_known_events,
         key="id",
         choose=_events_with_outputs,
@@ -143,9 +147,10 @@ RULES = (
         price="An editor that connects through ACP shows those files with their line numbers.",
         proved_on=_PROVED_ON,
         findings="same-value-twice giant-record",
-        database=_ANY_SQLITE_FILE,
         table="part",
         columns=_PART_COLUMNS,
+        session="session_id",
+        require=_require_opencodes_tables,
         key="id",
         column="data",
         rewrite=_parts_without_display_text,

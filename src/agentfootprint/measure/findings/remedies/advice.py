@@ -1,13 +1,10 @@
 """Turning cases into findings, so that no command is given twice and no byte promised twice."""
 
 import re
-import shutil
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from agentfootprint.core.shell_words import quoted
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.findings.remedies.choice import Case, divide
 from agentfootprint.measure.findings.remedies.commands import COMMANDS, Command
@@ -102,9 +99,6 @@ class Adviser:
 
     def _command_line(self, command: str, names: list[str]) -> str:
         """One line that runs the command on each file in turn, and stops at a failure."""
-        if command.startswith("sqlite3 ") and not shutil.which("sqlite3"):
-            # APSW, which is installed with this package, has a shell that takes the same arguments.
-            command = command.replace("sqlite3", f"{quoted(sys.executable)} -m apsw", 1)
         return " && ".join(dict.fromkeys(self._for_one(command, name) for name in names or [""]))
 
     def _for_one(self, command: str, name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agentfootprint.core.units import plural
-from agentfootprint.frameworks.commands import MIGRATE, VACUUM
+from agentfootprint.frameworks.commands import MIGRATE, SLIM
 from agentfootprint.frameworks.profile import Remedy
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.measure.counters.apportion import apportion
@@ -19,6 +19,7 @@ from agentfootprint.measure.findings.remedies.general import (
     NOT_HELPED_BY_ARCHIVING,
     PRUNING,
 )
+from agentfootprint.measure.findings.remedies.slimming import rules_for_finding, with_slim_first
 from agentfootprint.measure.findings.remedies.stores import Stores
 
 _RECLAIM = {
@@ -85,11 +86,14 @@ def _remedy_for(kind: str, cause: Cause, name: str, stores: Stores) -> Remedy:
     )
     if remedy.alternative and not _can_run(remedy.alternative, cause, name, stores):
         remedy = replace(remedy, alternative=None)
+    rules = [] if remedy.command else rules_for_finding(kind, cause, name, stores)
     if not remedy.action and kind not in NOT_HELPED_BY_ARCHIVING:
-        moving = PRUNING if _can_run(PRUNING, cause, name, stores) else ARCHIVING.get(holder)
-        if moving:
-            cost = f"{remedy.cost} {moving.cost}"
+        by_hand = None if rules else ARCHIVING.get(holder)
+        if moving := PRUNING if _can_run(PRUNING, cause, name, stores) else by_hand:
+            cost = f"{remedy.cost} {moving.cost}".strip()
             remedy = replace(remedy, action=moving.action, cost=cost, command=moving.command)
+    if rules:
+        remedy = with_slim_first(remedy, rules)
     action, cost = (
         text.replace("{reclaim}", _RECLAIM[variety]).strip()
         for text in (remedy.action, remedy.cost)
@@ -112,9 +116,9 @@ def _candidates(kind: str, cause: Cause, name: str, stores: Stores) -> Iterator[
 
 
 def _helps(remedy: Remedy, cause: Cause, name: str, stores: Stores) -> bool:
-    """False where the remedy's command is unsafe, or leaves alone the table with the cause."""
-    if remedy.command == VACUUM and stores.depends_on_implicit_rowids(name):
-        return False
+    """False where the remedy's command leaves alone the file or the table with the cause."""
+    if remedy.command == SLIM:  # Without a rule, it still packs any SQLite database.
+        return stores.holder(name) == "sqlite"
     pages, table = stores.evidence.tally.pages.get(name), cause.place.partition(" › ")[0]
     if "{sessions}" in (remedy.command or ""):
         return stores.holds_sessions(name, cause.tool, table)

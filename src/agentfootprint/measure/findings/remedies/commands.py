@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG, MIGRATE, VACUUM
+from agentfootprint.frameworks.commands import MIGRATE
 from agentfootprint.measure.findings.remedies.compact_size import STOCK_TABLES, compact_size
 from agentfootprint.measure.findings.remedies.stores import Stores
 
@@ -20,21 +20,7 @@ class Command(NamedTuple):
     """The only tables that it helps, if it does not help all."""
 
 
-def _after_vacuum(stores: Stores, name: str) -> Bounds | None:
-    """The free pages go. How much more tightly the rows will pack depends on their sizes."""
-    pages = stores.evidence.tally.pages.get(name)
-    return (pages.total - pages.free - pages.slack, pages.total - pages.free) if pages else None
-
-
-def _after_checkpoint(stores: Stores, name: str) -> Bounds | None:
-    """The log goes, and the database grows by the pages that only the log held."""
-    pages = stores.evidence.tally.pages.get(name)
-    return (pages.total, pages.total) if pages else None
-
-
 COMMANDS = {
-    VACUUM: Command(_after_vacuum),
-    CHECKPOINT_LOG: Command(_after_checkpoint),
     MIGRATE: Command(lambda stores, name: compact_size(stores.evidence, name), STOCK_TABLES),
 }
 """By the text that a remedy gives as its `command`."""

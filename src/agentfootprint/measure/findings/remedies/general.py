@@ -1,6 +1,6 @@
 """What to do about each kind of finding, where the tool's profile has nothing more exact."""
 
-from agentfootprint.frameworks.commands import CHECKPOINT_LOG, PRUNE_IDLE, VACUUM
+from agentfootprint.frameworks.commands import PRUNE_IDLE, SLIM
 from agentfootprint.frameworks.profile import Remedy
 
 _CHANGE_SAVING = "A change to the code that saves."
@@ -18,6 +18,7 @@ _RETENTION = Remedy(
 _REVOKE = "Revoke these keys."
 _KEYS_FROM_ENVIRONMENT = "Give the agent its keys through its environment, and not in its state."
 _OLD_KEYS_STOP = "Whatever else uses the old keys stops working."
+_RULES_TOO = "If slim can remove more, its plan gives the price."
 
 PRUNING = Remedy(
     "Move the sessions that have been idle for {idle} to an archive. It shows its plan, and asks.",
@@ -113,9 +114,10 @@ GENERAL = {
         prevention="Resume a session where there is no need to fork it.",
     ),
     "free-pages": Remedy(
-        "Stop the agent, then VACUUM the database.",
-        "Needs free space for up to twice the live data, and locks the database meanwhile.",
-        VACUUM,
+        "Stop the agent, then pack the database. It shows its plan, and asks.",
+        "Needs free space for up to twice the live data, and locks the database meanwhile. "
+        f"{_RULES_TOO}",
+        SLIM,
     ),
     "free-pages:implicit-rowids": Remedy(
         "Do not VACUUM this database: that may renumber rows to which a full-text index refers. "
@@ -132,8 +134,8 @@ GENERAL = {
     "large-wal": Remedy(
         "Stop the agent, then checkpoint the log. "
         "Never delete the -wal file: it holds committed data.",
-        "None. A reader that stays open keeps it from working.",
-        CHECKPOINT_LOG,
+        f"A reader that stays open keeps it from working. {_RULES_TOO}",
+        SLIM,
         prevention="End long read transactions, and set PRAGMA journal_size_limit.",
     ),
     "git-snapshots": Remedy(

@@ -15,6 +15,7 @@ from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions.extent import whole_store
 from agentfootprint.frameworks.sessions.files import file_rule
 from agentfootprint.frameworks.sessions.rows import rules_for
+from agentfootprint.frameworks.slim_rules import DeleteLeftovers, FileRule, RowRule, Rule
 from agentfootprint.measure.findings.evidence import Evidence
 from agentfootprint.sources.files.sidecars import with_sidecars
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES, Folder
@@ -93,6 +94,29 @@ class Stores:
             return any(table.rpartition(".")[2] in described for table in tables)
         return bool(file_rule(rules, path)) or any(path.match(each.file) for each in rules.lines)
 
+    def is_reached_by(self, rule: Rule, name: str, tool: str, place: str) -> bool:
+        """Whether a rule of `slim` applies to a file, and to `place` if that is its table."""
+        if isinstance(rule, DeleteLeftovers):
+            return name in self._leftover_depths
+        if isinstance(rule, RowRule):
+            tables = self._pages[name].tables if name in self._pages else ()
+            looked_at = [place] if place in tables else tables
+            return any(table.rpartition(".")[2] == rule.table for table in looked_at)
+        path, sessions = (self._path(name) or Path(name)).absolute(), profiles()[tool].sessions
+        if sessions and sessions.root and (root := self._tool_folder_of(path)):
+            path = Path("/", sessions.root.name, path.relative_to(root))
+        return isinstance(rule, FileRule) and bool(rule.path.search(path.as_posix()))
+
+    @cached_property
+    def _leftover_depths(self) -> dict[str, int]:
+        """For each leftover file, how many folders lie between it and its store."""
+        return {
+            store + path: path.count("/")
+            for (_, store), leftovers in self.evidence.tally.leftovers.items()
+            for leftover in leftovers
+            for path in leftover.paths
+        }
+
     def sessions_operand(self, name: str) -> str:
         """The store that holds a file's sessions, as a word in a command."""
         path = self._store_of_sessions(name)
@@ -109,11 +133,16 @@ class Stores:
         if (path := self._path(name)) is None:
             return None
         path, tree = path.absolute(), self._files[name].file.tree
-        if path.parent not in self._tool_folders:
-            self._tool_folders[path.parent] = _tool_folder(path)
-        if tool_folder := self._tool_folders[path.parent]:
+        if name in self._leftover_depths:
+            return path.parents[self._leftover_depths[name]]
+        if tool_folder := self._tool_folder_of(path):
             return tool_folder
         return tree.root if isinstance(tree, Folder) and name not in self._pages else path
+
+    def _tool_folder_of(self, path: Path) -> Path | None:
+        if path.parent not in self._tool_folders:
+            self._tool_folders[path.parent] = _tool_folder(path)
+        return self._tool_folders[path.parent]
 
     def has_path(self, name: str) -> bool:
         return self._path(name) is not None

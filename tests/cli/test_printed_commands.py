@@ -1,22 +1,29 @@
-"""The prunes that `scan` prints, pasted into a shell."""
+"""The prunes and slims that `scan` prints, pasted into a shell."""
 
 import json
 import os
 import random
 import re
 import shlex
+import shutil
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.coding_agents import small_store
+from support.field_stores import build, bulk, resaved
 from support.langgraph_graphs import chat, stock, talk
 from support.manual import shell_variables
 from support.old_threads import write_threads
 from support.paths import CHECKOUT
+from support.roomy_databases import with_free_pages, with_large_log
+from support.vector_stores import write_chroma
 
 from agentfootprint import Archive
+from agentfootprint.cli import printed_commands
 from agentfootprint.cli.main import run
 from agentfootprint.core.zstd import zstd
 
@@ -31,16 +38,25 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
 
 
-@pytest.fixture
-def prunes(capsys):
-    """The findings of a scan whose command is a prune."""
+def printed(verb, capsys):
+    """A function that scans, and gives the findings whose command has this verb, or any."""
 
     def scan(*arguments):
         run(["scan", *arguments, "--json", "--jobs=1"])
         findings = json.loads(capsys.readouterr().out)["findings"]
-        return [each for each in findings if "prune" in (each["command"] or "")]
+        return [each for each in findings if f"agentfootprint {verb}" in (each["command"] or "")]
 
     return scan
+
+
+@pytest.fixture
+def prunes(capsys):
+    return printed("prune", capsys)
+
+
+@pytest.fixture
+def slims(capsys):
+    return printed("slim", capsys)
 
 
 def size_on_disk():
@@ -52,7 +68,7 @@ def paste(command):
     assert "--archive" in command and "--yes" not in command
     before = size_on_disk()
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"y\n" * command.count(" prune "))
+    os.write(keyboard, b"y\n" * command.count(" --archive "))
     variables = shell_variables(os.environ["HOME"], "..") | {"AGENTFOOTPRINT_GRACE": "0"}
     done = subprocess.run(command, shell=True, stdin=terminal, env=variables, capture_output=True)
     os.close(keyboard), os.close(terminal)
@@ -99,10 +115,10 @@ def test_the_archive_is_the_same_next_time_and_never_another_folder(prunes):
 
 
 def test_a_command_that_would_take_nothing_says_so(prunes):
-    small_store("claude-code", Path())
-    for path in Path("home").rglob("*.jsonl"):
+    write_transcripts(".claude", [0, 90, 90, 90])
+    for path in Path(".claude").rglob("*.jsonl"):
         path.touch()
-    (finding,) = prunes("home")
+    (finding,) = prunes(".claude")
     assert finding["frees"] is None and finding["now"].endswith("Today it would take none.")
 
 
@@ -154,7 +170,7 @@ def test_a_server_is_trimmed_and_nothing_is_promised(prunes, postgres, monkeypat
 
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", ["codex-branches", "claude-code", "gemini-cli", "opencode"])
-def test_each_coding_agents_command_is_for_its_own_folder(prunes, agent, monkeypatch):
+def test_each_coding_agents_command_is_for_its_own_folder(agent, monkeypatch, capsys):
     small_store(agent, Path())
     for rollout in sorted(Path().rglob("rollout-*.jsonl"))[:-1]:  # So that Codex has a finding.
         rollout.write_bytes(
@@ -163,8 +179,79 @@ def test_each_coding_agents_command_is_for_its_own_folder(prunes, agent, monkeyp
     later = time.time() + 3650 * DAY
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: later)
-        (finding,) = prunes("home")
-    _, _, store, *_, archive = shlex.split(finding["command"])
+        (finding,) = printed("", capsys)("home")
+    _, verb, store, *_, archive = shlex.split(finding["command"])
     assert Path(store).name in (".codex", ".claude", ".gemini", "opencode")
-    freed = paste(f"agentfootprint prune {store} --idle 0 --quiet-for 0 --archive {archive}")
+    idle = "--idle 0" if verb == "prune" else ""
+    freed = paste(f"agentfootprint {verb} {store} {idle} --quiet-for 0 --archive {archive}")
     assert freed > 0 and finding["frees"] in (None, pytest.approx(freed, rel=0.1))
+
+
+def age_every_file():
+    for path in Path().rglob("*"):
+        os.utime(path, (time.time() - DAY,) * 2)
+
+
+def answer_yes(command):
+    """As `paste`, but in this process."""
+    assert "--archive" in command and "--yes" not in command
+    before = size_on_disk()
+    for call in command.split(" && "):
+        assert run([*shlex.split(call)[1:], "--yes", "--json"]) == 0
+    return before - size_on_disk()
+
+
+@pytest.mark.parametrize("make", [with_free_pages, with_large_log])
+def test_two_databases_of_one_name_are_slimmed_by_one_command(slims, make):
+    for name in ("-it's $here", "~"):
+        Path(name).mkdir()
+        make(Path(name, "s"))
+    (finding,) = slims(".")
+    assert finding["command"].count(" slim ") == 2
+    assert finding["frees"] == pytest.approx(answer_yes(finding["command"]), rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("shape", "smaller_by"),
+    [(resaved.event_per_update, 5), (bulk.orphan_segments, 3), (bulk.one_huge_result, 10)],
+)
+def test_a_field_store_is_slimmed_as_promised(slims, shape, smaller_by):
+    store = (build(shape, Path(), faulty=True) / "store").rename("-it's $here")
+    age_every_file()
+    before = size_on_disk()
+    (finding,) = slims(f"./{store}")
+    assert finding["frees"] == pytest.approx(paste(finding["command"]), rel=0.02)
+    shutil.rmtree(shlex.split(finding["command"])[-1])
+    assert size_on_disk() < before / smaller_by
+
+
+def test_slim_names_the_stores_own_folder_and_says_what_the_archive_costs(slims):
+    write_chroma(Path("app/memory"), live=1, deleted=2)
+    (recent,) = slims(".")
+    assert recent["frees"] is None and "Today it would leave" in recent["now"]
+    age_every_file()
+    (finding,) = slims(".")
+    assert finding["command"] == "agentfootprint slim app/memory --archive app/memory-archive"
+    assert finding["now"].endswith("With the archive on another disk, it frees 160 kB.")
+    assert "older chroma.sqlite3" in finding["cost"]
+
+
+def test_a_large_store_is_not_planned(slims, monkeypatch):
+    with_free_pages("s")
+    monkeypatch.setattr(printed_commands, "_LARGEST_QUICK_SLIM", 1000)
+    ((quick,), (full,)) = slims("s", "--quick"), slims("s")
+    assert quick["frees"] is None and "--dry-run" in quick["now"] and full["frees"]
+
+
+def test_where_slim_would_take_nothing_prune_takes_its_place(slims, prunes):
+    small_store("opencode", Path())
+    (finding,) = slims("home")
+    assert " prune " in finding["alternative_command"] and "workspace" in finding["cost"]
+    with closing(sqlite3.connect("home/.local/share/opencode/opencode.db")) as db:
+        db.execute("UPDATE session SET workspace_id = 'wrk_1'")
+        db.execute("UPDATE part SET data = json_remove(data, '$.state.metadata.display')")
+        db.executescript("VACUUM")
+    (promoted,) = prunes("home")
+    assert promoted["command"] == finding["alternative_command"]
+    assert "workspace" not in promoted["cost"] and not promoted["alternative"]
