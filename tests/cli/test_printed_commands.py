@@ -244,7 +244,7 @@ def test_a_large_store_is_not_planned(slims, monkeypatch):
     assert quick["frees"] is None and "--dry-run" in quick["now"] and full["frees"]
 
 
-def test_where_slim_would_take_nothing_prune_takes_its_place(slims, prunes):
+def test_where_slim_would_gain_nothing_prune_takes_its_place(slims, prunes):
     small_store("opencode", Path())
     (finding,) = slims("home")
     assert " prune " in finding["alternative_command"] and "workspace" in finding["cost"]

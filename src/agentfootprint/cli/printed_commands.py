@@ -87,52 +87,47 @@ def _prune_rehearsed(finding: Finding, policies: list[Policy], findings: list[Fi
             gains.append(None)
         else:
             gains.append(net_gain(plan, Store(store)) if plan.removals else plan.frees)
-    return _with_gains(finding, gains) if takes_any else _with_remark(finding, _NONE_YET)
+    if not takes_any:
+        return _with_remark(finding, _NONE_YET)
+    return finding if None in gains else replace(finding, frees=sum(filter(None, gains)))
 
 
 def _slim_rehearsed(finding: Finding, stores: list[str], findings: list[Finding]) -> Finding:
     from agentfootprint.shrink.api import QUIET_FOR
-    from agentfootprint.shrink.results import shown
-    from agentfootprint.shrink.slimming.forecast import net_gain
+    from agentfootprint.shrink.forecast import gain_within
+    from agentfootprint.shrink.slimming.forecast import archive_size
     from agentfootprint.shrink.slimming.plan import make_plan
     from agentfootprint.shrink.store import Store
 
     _log.info("Planning the slim for %s, to see what it would free.", finding.kind)
-    plans = {store: make_plan(Store(store), None, QUIET_FOR, ()) for store in stores}
-    gains = [
-        None if _is_promised(Path(store), findings) else net_gain(plan.changes)
-        for store, plan in plans.items()
-        if plan.changes
-    ]
-    if gains:
-        finding = _with_gains(finding, gains)
-        gross = sum(change.frees for plan in plans.values() for change in plan.changes)
-        if (finding.frees or 0) < gross / 2:  # Vectors, for one, hardly compress.
-            remark = f"With the archive on another disk, it frees {format_bytes(gross)}."
-            return _with_remark(finding, remark)
-        return finding
-    for plan in plans.values():
-        for name, why in plan.survey.left:
-            reason = " ".join(f"{plan.label(name)}: {shown(why)}".split())
-            return _with_remark(finding, f"Today it would leave {reason.rstrip('.')}.")
+    plans = [make_plan(Store(store), None, QUIET_FOR, ()) for store in stores]
+    gross = sum(change.frees for plan in plans for change in plan.changes)
+    sizes = [archive_size(plan.changes) for plan in plans if plan.changes]
+    least, most = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+    left = [each for plan in plans for each in plan.outcome([], plan.survey.left).left]
+    if left and not sizes:
+        reason = " ".join(f"{left[0].name}: {left[0].why}".split())
+        return _with_remark(finding, f"Today it would leave {reason.rstrip('.')}.")
     other = finding.alternative_command
-    if other and all(each.command != other for each in findings):
+    if gross <= least and other and all(each.command != other for each in findings):
         return _with_alternative_first(finding)
-    return _with_remark(finding, _NONE_YET)
+    if not sizes:
+        return _with_remark(finding, _NONE_YET)
+    if not any(_is_promised(Path(store), findings) for store in stores):
+        finding = replace(finding, frees=gain_within(gross, least, most))
+    if most > gross / 2 > 0:  # Vectors, for one, hardly compress.
+        remark = f"With the archive on another disk, it frees {format_bytes(gross)}."
+        return _with_remark(finding, remark)
+    return finding
 
 
 def _is_promised(store: Path, findings: list[Finding]) -> bool:
     """Whether another command has been promised bytes in it, which would then count twice."""
-    words = (
-        word for each in findings if each.frees for word in shlex.split(each.command or "")[2:]
-    )
+    commands = (each.command or "" for each in findings if each.frees)
+    words = (word for command in commands for word in shlex.split(command)[2:])
     paths = (Path(word).absolute() for word in words if Path(word).exists())
     store = store.absolute()
     return any(path.is_relative_to(store) or store.is_relative_to(path) for path in paths)
-
-
-def _with_gains(finding: Finding, gains: list[int | None]) -> Finding:
-    return finding if None in gains else replace(finding, frees=sum(filter(None, gains)))
 
 
 def _with_alternative_first(finding: Finding) -> Finding:

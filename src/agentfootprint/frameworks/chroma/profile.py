@@ -16,8 +16,7 @@ PROFILE = Profile(
         "orphans": Remedy(
             action="",
             cost="Reusing collections is a change to the agent's code.",
-            prevention="Reuse collections, because delete_collection can leave its index folder "
-            "behind.",
+            prevention="Reuse collections: one that is removed can leave its index folder behind.",
         ),
     },
     leftovers=ORPHANS,

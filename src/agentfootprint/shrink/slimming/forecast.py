@@ -1,4 +1,4 @@
-"""What a slim would give back once its archive is paid for. Nothing is changed or created."""
+"""What a slim's archive would take. Nothing is changed or created."""
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,50 +8,35 @@ import msgspec
 from agentfootprint.archive.format.sealing import Seal
 from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.archive.streams import StreamedSnapshot
-from agentfootprint.shrink.forecast import SAMPLE_BYTES, UNSEEN_SHARING, gain_within
+from agentfootprint.shrink.forecast import SAMPLE_BYTES, UNSEEN_SHARING
 from agentfootprint.shrink.slimming.change import Change
 
 _EMPTY_ARCHIVE, _EACH_ORIGINAL = 400, 50
 """The config and the manifest's own words, and an original's digest in the manifest."""
 
 
-def net_gain(changes: Sequence[Change]) -> int | None:
-    """The bytes freed, less those of a new archive, if that can be told within 10%."""
-    return gain_within(sum(change.frees for change in changes), *_archive_size(changes))
-
-
-def _archive_size(changes: Sequence[Change]) -> tuple[float, float]:
+def archive_size(changes: Sequence[Change]) -> tuple[float, float]:
     """The least and the most. The archive's own writer packs a sample, which may be all of it."""
-    backend, sample = _Weighing(), _Sample()
+    backend, entries, records, read = _Weighing(), [], [], 0
+
+    def until_enough(blocks: Iterable[bytes]) -> Iterator[bytes]:
+        nonlocal read
+        for block in blocks:
+            if read >= SAMPLE_BYTES:
+                return
+            read += len(block)
+            yield block
+
     with StreamedSnapshot(Repository(backend, Seal())) as snapshot:
-        entries, records = [], []
         for change in random.Random(0).sample(changes, len(changes)):
-            for name, description, content in change.originals():
-                entries.append(snapshot.write(name.encode(), sample.of(content())))
+            for name, description, content in change.originals() if read < SAMPLE_BYTES else ():
+                entries.append(snapshot.write(name.encode(), until_enough(content())))
                 records.append((name, description, change.sessions))
-        if not entries:
-            return 0, 0
         manifest = snapshot.write(b"manifest", [msgspec.json.encode(records)])
         snapshot.commit([manifest, *entries], "", b"")
-    scale, listing = sample.scale(), _EMPTY_ARCHIVE + _EACH_ORIGINAL * len(entries)
-    return backend.size * max(scale * UNSEEN_SHARING, 1) + listing, backend.size * scale + listing
-
-
-class _Sample:
-    """Lets the first blocks of some streams through, and counts the rest."""
-
-    def __init__(self) -> None:
-        self._taken = self._offered = 0
-
-    def of(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        for block in blocks:
-            self._offered += len(block)
-            if self._taken < SAMPLE_BYTES:
-                self._taken += len(block)
-                yield block
-
-    def scale(self) -> float:
-        return self._offered / self._taken if self._taken else 1
+    size = backend.size + _EMPTY_ARCHIVE + _EACH_ORIGINAL * len(entries)
+    scale = sum(change.kept_bytes for change in changes) / read if read >= SAMPLE_BYTES else 1
+    return size * max(scale * UNSEEN_SHARING, 1), size * max(scale, 1)
 
 
 class _Weighing:
