@@ -117,10 +117,12 @@ def plan_prune(
     return PrunePlan(make_plan(request))
 
 
-def open_store(store: StrPath | Iterable[StrPath], recover: bool) -> Store:
+def open_store(
+    store: StrPath | Iterable[StrPath], recover: bool, *, of_any_tool: bool = False
+) -> Store:
     found = Store(*one_or_many(store))
     if recover:
-        recover_databases(found)
+        recover_databases(found, of_any_tool=of_any_tool)
     return found
 
 
@@ -165,5 +167,7 @@ def plan_restore(
     ids = [sessions] if isinstance(sessions, str) else sessions
     found = open_store(store, recover)
     if snapshot and not ids and (slim := slim_meant_by(archive, found, snapshot)):
+        if recover:
+            recover_databases(found, of_any_tool=True)
         return RestorePlan(Undoing(found, archive, slim))
     return RestorePlan(Restoring(found, archive, ids, snapshot))

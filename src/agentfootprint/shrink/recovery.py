@@ -19,11 +19,11 @@ from agentfootprint.sources.sqlite.connect import open_unlocked
 _JOURNAL = "-journal"
 
 
-def recover_databases(store: Store) -> None:
-    """What fails here is reported afterwards, when the sessions are listed."""
+def recover_databases(store: Store, *, of_any_tool: bool = False) -> None:
+    """What fails here is reported afterwards, when the databases are read."""
     for path in walk(store.paths, lambda _: None):
         with suppress(apsw.Error, OSError):
-            if Path(f"{path}{_JOURNAL}").exists() and _may_hold_sessions(path):
+            if Path(f"{path}{_JOURNAL}").exists() and (of_any_tool or _may_hold_sessions(path)):
                 flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
                 with closing(apsw.Connection(file_uri(path), flags)) as db:
                     db.pragma("schema_version")  # SQLite leaves a live writer's journal alone.

@@ -64,7 +64,8 @@ def plan_slim(
         recover: As for `plan_prune`.
     """
     names = [skip] if isinstance(skip, str) else skip
-    return SlimPlan(make_plan(open_store(store, recover), archive, quiet_for, names))
+    found = open_store(store, recover, of_any_tool=True)
+    return SlimPlan(make_plan(found, archive, quiet_for, names))
 
 
 def preview_all(

@@ -172,7 +172,7 @@ class _SqliteChange:
 
 def _is_database(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC and not sqlite_undo.is_scratch(path)
+        return file.read(len(_MAGIC)) == _MAGIC
     return False
 
 

@@ -2,7 +2,7 @@
 
 Each step leaves a sound database, so a kill harms nothing and the undo can be repeated:
 
-1. The archived files are written beside the database, under a scratch name.
+1. The archived files are written beside the database, under a scratch name, until step 3.
 2. SQLite copies their pages into the database in one transaction, and empties its log. The content
    is now the old one. The bytes still differ: in the header's counters, and in that the old log has
    been merged into the main file.
@@ -17,7 +17,6 @@ An exclusive lock is held from the last look at the content to the end.
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,7 +29,7 @@ from agentfootprint.archive.adding.file_groups import group_at
 from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.core.errors import DamageError
 from agentfootprint.frameworks.slim_rules import CannotSlimError
-from agentfootprint.shrink.holders.placing import PARTIAL, Access, partial_beside, private
+from agentfootprint.shrink.holders.placing import Access, partial_beside, private
 from agentfootprint.shrink.holders.rows.database import LockedError
 from agentfootprint.shrink.holders.rows.sqlite_database import SqliteDatabase
 from agentfootprint.shrink.slimming.change import Found, Original
@@ -42,7 +41,8 @@ SUFFIXES = ("", "-wal", "-shm")
 
 _LOG_HEADER_BYTES = 32
 _BLOCK_BYTES = 1 << 20
-_LOCK_BYTES_AT, _LOCK_BYTES = 1 << 30, 512  # They hold no data, and Windows lets nobody write them.
+_LOCK_BYTES = range(1 << 30, (1 << 30) + 512)
+"""SQLite locks these and keeps nothing in them. Windows lets nobody write them meanwhile."""
 _OPEN = "another program has it open. Stop that program, and try again"
 
 
@@ -57,11 +57,6 @@ class _KeptFile(Struct):
 
 def describe(suffix: str, status: os.stat_result, states: list[str]) -> dict[str, Any]:
     return msgspec.structs.asdict(_KeptFile(suffix, status.st_mtime_ns, states))
-
-
-def is_scratch(path: Path) -> bool:
-    """Whether it is what a killed undo left."""
-    return path.name.startswith(PARTIAL)
 
 
 def compare(path: Path, originals: Sequence[Original]) -> Found:
@@ -80,19 +75,16 @@ def undo(path: Path, originals: Sequence[Original]) -> None:
     # Without a log, a connection that is idle holds no lock, and yet has pages in its cache.
     if OpenFiles().include(group_at(path, b"")):
         raise CannotSlimError(_OPEN)
-    with (
-        _scratch_copy(path, files) as scratch,
-        # Closing any descriptor of a file drops this process's locks on it, so this one goes last.
-        path.open("r+b") as main,
-        closing(SqliteDatabase(path)) as database,
-    ):
+    # Closing any descriptor of a file drops this process's locks on it, so `main` is closed last.
+    with path.open("r+b") as main, closing(SqliteDatabase(path)) as database:
         try:
-            _copy_pages(scratch, database, files[""][0].states, keep_log="-wal" in files)
+            with _scratch_copy(path, files) as scratch:
+                _copy_pages(scratch, database, files[""][0].states, keep_log="-wal" in files)
         except LockedError:
             raise CannotSlimError(_OPEN) from None
         for suffix in files.keys() - {""}:
-            _write_sidecar(path, suffix, Path(f"{scratch}{suffix}"))
-        _overwrite(main, scratch)
+            _write_sidecar(path, suffix, files[suffix][1].content())
+        _overwrite(main, files[""][1].content())
         for suffix, (kept, _) in files.items():
             os.utime(f"{path}{suffix}", ns=(kept.mtime_ns, kept.mtime_ns))
 
@@ -134,7 +126,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 @contextmanager
 def _scratch_copy(path: Path, files: _Files) -> Iterator[Path]:
     with partial_beside(path) as scratch, ExitStack() as cleanup:
-        for suffix in SUFFIXES:
+        for suffix in ("", "-wal"):
             copy = Path(f"{scratch}{suffix}")
             copy.unlink(missing_ok=True)
             cleanup.callback(copy.unlink, missing_ok=True)
@@ -164,29 +156,35 @@ def _copy_pages(
             raise CannotSlimError(_OPEN)
 
 
-def _write_sidecar(database: Path, suffix: str, source: Path) -> None:
+def _write_sidecar(database: Path, suffix: str, blocks: Iterable[bytes]) -> None:
     """Step 3. The header is written only when all that follows it is on the disk."""
-    path, blocks = Path(f"{database}{suffix}"), _blocks(source)
-    first = next(blocks, b"")
-    header = first[:_LOG_HEADER_BYTES]
+    path, header = Path(f"{database}{suffix}"), b""
     with open(path, "wb", opener=private) as file:
         Access.of(database.stat()).give_to(path)
-        file.writelines(chain([bytes(len(header)), first[len(header) :]], blocks))
+        for block in blocks:
+            withheld = block[: _LOG_HEADER_BYTES - len(header)]
+            header += withheld
+            file.write(bytes(len(withheld)) + block[len(withheld) :])
         _sync(file)
         file.seek(0)
         file.write(header)
         _sync(file)
 
 
-def _overwrite(file: BinaryIO, source: Path) -> None:
+def _overwrite(file: BinaryIO, blocks: Iterable[bytes]) -> None:
     """Step 4."""
-    position = 0
-    for block in _blocks(source):
-        skipped = _LOCK_BYTES if position == _LOCK_BYTES_AT else 0
-        file.seek(position + skipped)
-        file.write(block[skipped:])
-        position += len(block)
-    file.truncate(position)
+    start = 0
+    for block in blocks:
+        end = start + len(block)
+        for first, last in (
+            (start, min(end, _LOCK_BYTES.start)),
+            (max(start, _LOCK_BYTES.stop), end),
+        ):
+            if first < last:
+                file.seek(first)
+                file.write(block[first - start : last - start])
+        start = end
+    file.truncate(start)
     _sync(file)
 
 
