@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 from support.coding_agents import AGENTS, run_agent
+from support.erasing import erase, files_with
 
 from agentfootprint import Archive, Selection, list_sessions, plan_prune, plan_restore
 from agentfootprint.bench.tasks.suites import make_tasks
@@ -105,3 +106,10 @@ def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_tu
     assert (restored.sessions, restored.failures, restored.warnings) == ([removed], [], [])
     assert_sessions(run, newer.home, {parent, fork, newer.session})
     assert run.next_turn(newer.home, removed).request == unpruned[removed]
+
+    # These runs have real logs and WALs. A fork that is a whole copy shares turns with its parent.
+    receipt = erase(newer.home, Selection([removed, newer.session]))
+    assert sorted(receipt.sessions) == sorted([removed, newer.session])
+    assert {left.name for left in receipt.left} <= {kept}
+    assert [path for path in files_with(newer.home, newer.session) if "plugins" not in path.parts] == []
+    assert run.next_turn(newer.home, kept).request == unpruned[kept]

@@ -125,6 +125,16 @@ def test_a_selection_in_the_live_store_reaches_the_archive(store, tmp_path):
     assert find(Archive(tmp_path / "archive"), text=text("b0", 400), isolate=False).matches
 
 
+def test_a_session_that_only_the_archive_has_takes_its_namespace(store, tmp_path):
+    archive, at_once = Archive(tmp_path / "archive"), timedelta()
+    plan_prune(store, ALICE, archive=archive, quiet_for=at_once, grace=at_once).apply()
+    with SqliteStore.from_conn_string(str(store)) as memory:
+        remember(memory)
+    receipt = erase([store, archive], ALICE)
+    assert (receipt.sessions, receipt.namespaces) == (["a"], ["a.notes", "memories.alice"])
+    assert receipt.complete
+
+
 def test_an_id_goes_from_several_databases_only_if_each_is_named(store):
     other = shutil.copy(store, store.with_name("b.sqlite"))
     with pytest.raises(UsageError, match="Name each store"):

@@ -62,16 +62,24 @@ class ErasePlan:
         self._live = list(live.values())
         for each in self._live if earlier is None else ():
             each.refuse_doubts()
-        unfinished = earlier.sessions if earlier and not earlier.complete else []
-        chosen = self._chosen = choose(self._live, selection, namespaces, unfinished)
+        known = set(earlier.sessions if earlier and not earlier.complete else ())
+        self._chosen = choose(self._live, selection, namespaces, known)
+        self._plan_archives(self._chosen)
+        # A session that was pruned long ago has still left its traces in the live store.
+        if archived := {s for each in self._foreseen for s in each.sessions} - self._chosen.ids:
+            self._chosen = choose(self._live, selection, namespaces, known | archived)
+            if namespaces is None:
+                self._plan_archives(self._chosen)
         for each in self._live:
-            each.reach(chosen)
-        # The live sessions go last, since they are what a selection by time or metadata goes by.
+            each.reach(self._chosen)
+        self._erasures |= live
+        self._foreseen += (each.preview() for each in self._live)
+        self._explain_choice(selection, namespaces)
+
+    def _plan_archives(self, chosen: Chosen) -> None:
         for name, archive in self._targets.archives.items():
             self._erasures[name] = archives.plan_archive_erasure(archive, chosen)
-        self._erasures |= live
         self._foreseen = [each.preview() for each in self._erasures.values()]
-        self._explain_choice(selection, namespaces)
 
     def _explain_choice(self, selection: Selection, namespaces: Collection[str] | None) -> None:
         known = {each for effect in self._foreseen for each in effect.sessions}
@@ -136,14 +144,18 @@ class ErasePlan:
         return receipt
 
     def _erase(self, progress: Progress) -> Iterator[Effect]:
+        """Traces, then archives, then live sessions: what the selection goes by goes last."""
+        traces = [each.remove_traces() for each in self._live]
+        has_failed = any(effect.failures for effect in traces)
+        goes_by_facts = self._chosen and not is_by_id(self._chosen.selection)
         for name, erasure in self._erasures.items():
+            if has_failed and goes_by_facts and isinstance(erasure, LiveErasure):
+                erasure.hold_back()
             try:
                 effect = erasure.apply(progress)
             except (OSError, FootprintError) as error:
                 effect = Effect(failures=[f"Could not erase from {name}: {cause_of(error)}."])
-            if effect.failures and self._chosen and not is_by_id(self._chosen.selection):
-                for each in self._live if name in self._targets.archives else ():
-                    each.hold_back()
+            has_failed |= bool(effect.failures) and name in self._targets.archives
             yield effect
 
     def _search(self, receipt: Receipt, samples: list[str]) -> None:

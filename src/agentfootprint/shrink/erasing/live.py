@@ -71,6 +71,7 @@ class LiveErasure:
         self.passed_over = [each for each in catalog.sessions if key_of(each) not in keys]
         self._tables = list(trace_tables(store))
         self._shared = shared_with_others(self._plan)
+        self._traces_removed: Effect | None = None
         self.reach(Chosen(selection))
 
     @property
@@ -128,9 +129,7 @@ class LiveErasure:
             yield from samples_of(tables.texts(self._traced))
 
     def apply(self, progress: Progress) -> Effect:
-        traces = self._remove_traces()
-        if traces.failures and not is_by_id(self._selection):
-            self.hold_back()
+        traces = self.remove_traces()
         effect = self._effect(Pruning(self._plan, progress).run())
         effect.erased += traces.erased
         effect.namespaces += traces.namespaces
@@ -150,8 +149,11 @@ class LiveErasure:
         self._plan.left |= {removal.key: why for removal in self.removals}
         self._plan.removals = []
 
-    def _remove_traces(self) -> Effect:
-        effect = Effect()
+    def remove_traces(self) -> Effect:
+        """The first step of `apply`, which may be taken ahead of it."""
+        if self._traces_removed is not None:
+            return self._traces_removed
+        effect = self._traces_removed = Effect()
         for path in self._shared.attachments:
             with _attempting(effect, path):
                 path.unlink(missing_ok=True)

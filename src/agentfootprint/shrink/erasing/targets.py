@@ -69,15 +69,15 @@ def choose(
     live: Sequence[LiveErasure],
     selection: Selection,
     namespaces: Collection[str] | None,
-    unfinished: Collection[str],
+    elsewhere: Collection[str],
 ) -> Chosen:
     """What goes from every target.
 
     Args:
-        unfinished: The ids that an earlier run chose, and may have left traces of.
+        elsewhere: The ids that were chosen in an archive, or by an earlier run.
     """
     spared = _ids(session for each in live for session in each.passed_over)
-    ids = _ids(session for each in live for session in each.chosen) | (set(unfinished) - spared)
+    ids = _ids(session for each in live for session in each.chosen) | (set(elsewhere) - spared)
     if not (selection.where or selection.goes_by_time):
         ids |= set(selection.sessions)
     if namespaces is None:
