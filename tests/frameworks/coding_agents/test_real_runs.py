@@ -111,5 +111,7 @@ def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_tu
     receipt = erase(newer.home, Selection([removed, newer.session]))
     assert sorted(receipt.sessions) == sorted([removed, newer.session])
     assert {left.name for left in receipt.left} <= {kept}
-    assert [path for path in files_with(newer.home, newer.session) if "plugins" not in path.parts] == []
+    assert [
+        path for path in files_with(newer.home, newer.session) if "plugins" not in path.parts
+    ] == []
     assert run.next_turn(newer.home, kept).request == unpruned[kept]

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
+from langgraph.store.sqlite.base import VECTOR_MIGRATIONS
 from support.erasing import assert_gone, erase, files_with, planned, said_in
 from support.langgraph_graphs import chat, stock, talk, text
 
@@ -96,9 +97,11 @@ def test_namespaces_go_by_whole_components(selection, named, going, store):
 
 
 def test_vectors_go_with_their_namespace(tmp_path):
-    index = {"dims": 2, "embed": lambda texts: [[1.0, 2.0] for _ in texts]}
-    with SqliteStore.from_conn_string(str(tmp_path / "m.sqlite"), index=index) as memory:
+    with SqliteStore.from_conn_string(str(tmp_path / "m.sqlite")) as memory:
         remember(memory)
+        # Its own table, filled here since not every Python can load the extension that it wants.
+        memory.conn.executescript(f"""{"".join(VECTOR_MIGRATIONS)}
+            INSERT INTO store_vectors (prefix, key, field_name) SELECT prefix, key, '$' FROM store""")
     receipt = erase(tmp_path / "m.sqlite", ALICE)
     assert [(each.place.split()[-1], each.count) for each in receipt.erased] == [
         ("store_vectors", 1),

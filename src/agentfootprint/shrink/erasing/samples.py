@@ -51,8 +51,14 @@ def samples_of(texts: Iterable[str]) -> list[str]:
     found: list[str] = []
     for text in texts:
         stretches = _STRETCH.findall(text, 0, _TEXT_READ)
-        found += spread([s for s in stretches if len(set(s)) >= _FEWEST_DIFFERENT], _PER_TEXT)
+        found += spread([s for s in stretches if _is_distinctive(s)], _PER_TEXT)
     return spread(list(dict.fromkeys(found)), _MOST_PER_SESSION)
+
+
+def _is_distinctive(stretch: str) -> bool:
+    """One word of ASCII letters and underscores is likely a name in some program."""
+    is_name = stretch.isascii() and stretch.replace("_", "").isalpha()
+    return len(set(stretch)) >= _FEWEST_DIFFERENT and not is_name
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
@@ -73,7 +79,11 @@ def _said_in(holders: Holders, removal: Removal) -> Iterator[str]:
     for conversation in gather_conversations(
         files, databases, Limits(), _MOST_BATCHES
     ).conversations:
-        yield from (message.content for message in conversation.turns)
+        for message in conversation.turns:
+            # Agents put their own instructions in the user's mouth, within a tag.
+            if message.role != "user" or not message.content.lstrip().startswith("<"):
+                yield message.content
+            yield from (str(call.arguments) for call in message.tool_calls)
 
 
 def _beginnings(holders: Holders, share: Share) -> Iterator[Piece]:
