@@ -234,7 +234,7 @@ def plan_erase(
     rule = _CREDENTIALS if credentials else in_words(selection, namespaces)
     plan = ErasePlan(targets, rule, None if receipt is None else Path(receipt), isolate)
     for store in targets.stores.values() if recover else ():
-        recover_databases(store)
+        recover_databases(store, of_any_tool=True)
     if credentials:
         plan._plan_credentials(quiet_for)
     else:
