@@ -15,7 +15,7 @@ from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.operands import StrPath
 from agentfootprint.shrink.api import QUIET_FOR
 from agentfootprint.shrink.apply import Progress
-from agentfootprint.shrink.erasing import archives
+from agentfootprint.shrink.erasing.archives.plan import plan_archive_erasure
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect, Erasure
 from agentfootprint.shrink.erasing.live import LiveErasure, is_by_id
 from agentfootprint.shrink.erasing.receipt import Receipt
@@ -78,7 +78,7 @@ class ErasePlan:
 
     def _plan_archives(self, chosen: Chosen) -> None:
         for name, archive in self._targets.archives.items():
-            self._erasures[name] = archives.plan_archive_erasure(archive, chosen)
+            self._erasures[name] = plan_archive_erasure(archive, chosen)
         self._foreseen = [each.preview() for each in self._erasures.values()]
 
     def _explain_choice(self, selection: Selection, namespaces: Collection[str] | None) -> None:

@@ -23,6 +23,8 @@ class Chosen:
     idle, and stays all the same."""
     namespaces: frozenset[str] = frozenset()
     """A namespace of LangGraph's `store` table goes if it has one of these as whole components."""
+    stores: frozenset[str] = frozenset()
+    """The paths and servers of the live stores. Another store's session "1" is not theirs."""
 
     def among(self, sessions: Iterable[Session]) -> list[Session]:
         """Those of a copy's sessions that go. It reads only their ids, times and metadata."""

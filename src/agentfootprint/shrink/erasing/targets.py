@@ -82,7 +82,11 @@ def choose(
         ids |= set(selection.sessions)
     if namespaces is None:
         namespaces = (ids - spared) | set(owner_in(selection))
-    return Chosen(selection, frozenset(ids), frozenset(spared), frozenset(namespaces) - {""})
+    paths = [path for each in live for path in each.store.paths]
+    servers = [each.store for each in live if each.store.address]
+    stores = frozenset(map(str, (*servers, *paths, *(path.resolve() for path in paths))))
+    names = frozenset(namespaces) - {""}
+    return Chosen(selection, frozenset(ids), frozenset(spared), names, stores)
 
 
 def owner_in(selection: Selection) -> list[str]:

@@ -64,7 +64,9 @@ def _read_archive(repository: Repository, name: str | None, snapshot: str | None
     def is_wanted(copies: _Copies) -> bool:
         return snapshot in (None, copies[0][0].id) and (name is None or _may_hold(copies, name))
 
-    found = [_read(chosen) for each in stores.values() if (chosen := _chosen(each, is_wanted))]
+    found = [
+        read_copies(chosen) for each in stores.values() if (chosen := _chosen(each, is_wanted))
+    ]
     if not found:
         lacks = "pruned session" if name is None else f"session {name!r}"
         if damage:
@@ -111,7 +113,7 @@ def _latest_state(copies: _Copies) -> _Copies:
     return [copies[at], *takewhile(lambda copy: copy[1].trim, copies[at + 1 :])]
 
 
-def _read(sessions: Iterable[_Copies]) -> History:
+def read_copies(sessions: Iterable[_Copies]) -> History:
     """Lines of index files are passed over, since they only repeat what transcripts hold."""
     files: list[tuple[Kept, Piece]] = []
     databases: list[LooseRows] = []

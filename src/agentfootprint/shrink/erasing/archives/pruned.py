@@ -1,14 +1,17 @@
 """A snapshot that `prune` made. Each session has pieces of its own there, so none is edited."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.rewriting import Rewriter
 from agentfootprint.archive.storage.repository import Repository
+from agentfootprint.core.errors import FootprintError
 from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink.erasing.erasure import Effect
 from agentfootprint.shrink.erasing.receipt import Erased
+from agentfootprint.shrink.erasing.samples import samples_of, spread
+from agentfootprint.shrink.history.read import read_copies
 from agentfootprint.shrink.keeping.kept import Kept, packs_of
 from agentfootprint.shrink.keeping.manifest import (
     MANIFEST_PATH,
@@ -17,6 +20,8 @@ from agentfootprint.shrink.keeping.manifest import (
     encode_manifest,
 )
 from agentfootprint.shrink.removal import SessionKey
+
+_SESSIONS_SAMPLED = 20
 
 
 class PrunedSnapshot:
@@ -37,7 +42,7 @@ class PrunedSnapshot:
     def foresee(self, going: Collection[SessionKey], samples: set[str]) -> Effect:
         kept = self._open()
         records = _among(kept.sessions, going)
-        for record in records:
+        for record in spread(records, _SESSIONS_SAMPLED):
             samples.update(_samples_of(kept, record))
         return self._effect(records)
 
@@ -65,8 +70,12 @@ def _among(records: list[KeptSession], going: Collection[SessionKey]) -> list[Ke
     return [each for each in records if SessionKey(each.tool, each.home, each.id) in going]
 
 
-def _samples_of(kept: Kept, record: KeptSession) -> Iterator[str]:
-    yield from ()
+def _samples_of(kept: Kept, record: KeptSession) -> list[str]:
+    try:
+        conversations = read_copies([[(kept, record)]]).conversations
+    except (OSError, FootprintError):  # A damaged session can be erased all the same.
+        return []
+    return samples_of(message.content for each in conversations for message in each.turns)
 
 
 def manifest_without(

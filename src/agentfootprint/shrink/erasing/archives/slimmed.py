@@ -7,6 +7,8 @@ undo must give, so its record leaves the manifest, and only `archive restore` gi
 from collections.abc import Collection
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentfootprint.archive.format.snapshot import SnapshotEntry
 from agentfootprint.archive.rewriting import Rewriter
 from agentfootprint.core.operands import is_address
@@ -18,6 +20,8 @@ from agentfootprint.shrink.erasing.receipt import Erased
 from agentfootprint.shrink.keeping.kept import Kept, packs_of
 from agentfootprint.shrink.keeping.manifest import MANIFEST_PATH, KeptSession
 from agentfootprint.shrink.removal import SessionKey
+from agentfootprint.shrink.slimming.undo import FOLDER
+from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
 
 _NO_UNDO = (
     "In {}, `restore --snapshot` no longer undoes the slim of a file or database that held an "
@@ -26,27 +30,24 @@ _NO_UNDO = (
 
 
 class SlimSnapshot(FilesSnapshot):
+    """The originals that one slim kept."""
+
     def _open(self) -> Kept:
         return Kept(self._repository, self._id, packs_of(self._repository))
 
     def _fill(self) -> list[Path]:
-        kept = self._open()
-        pieces = (piece for record in kept.sessions for piece in record.pieces)
-        origins = {piece.entry.encode(): str(Path(kept.store, piece.name)) for piece in pieces}
-        snapshot = self._repository.load(self._id)
-        # Files that have left the manifest lie under their names in the store, like the others.
-        listed = {*origins, MANIFEST_PATH.encode()}
-        for entry in snapshot.entries:
-            if entry.kind == "file" and entry.path not in listed:
-                origins[entry.path] = _origin_of(entry, kept.store)
-        self._checkout.fill(snapshot, {} if is_address(kept.store) else origins)
-        root = self._checkout.place_of(kept.store)
-        return [root if root.is_dir() else root.parent] if root.exists() else []
+        store, snapshot = self._open().store, self._repository.load(self._id)
+        if is_address(store):  # Its pieces are rows.
+            return self._checkout.fill(snapshot, {})
+        # A store that is one file lies there under its own name, beside its sidecars.
+        own = {f"{FOLDER}/{Path(store).name}{suffix}" for suffix in ("", *SIDECAR_SUFFIXES)}
+        is_one_file = any(e.relative in own for e in snapshot.entries if e.kind == "file")
+        origin = Path(store).parent if is_one_file else store
+        return self._checkout.fill(snapshot, {FOLDER.encode(): str(origin)})
 
     def sessions(self) -> list[Session]:
-        """They are known by id alone, since a part of a session does not tell its last activity."""
-        found = super().sessions()
-        return [Session(each.id, each.tool, each.home, includes=each.includes) for each in found]
+        """A part of a session does not tell its last activity, and the files have new times."""
+        return [replace(session, last=None) for session in super().sessions()]
 
     def foresee(self, going: Collection[SessionKey], samples: set[str]) -> Effect:
         effect = super().foresee(going, samples)
@@ -97,10 +98,3 @@ class SlimSnapshot(FilesSnapshot):
         if effect.erased:
             effect.notes.append(_NO_UNDO.format(self._place))
         return wholly
-
-
-def _origin_of(entry: SnapshotEntry, store: str) -> str:
-    """A store that is one file is in the snapshot under its own name, beside its sidecars."""
-    name = entry.relative.partition("/")[2]
-    is_the_store = name.startswith(Path(store).name) and "/" not in name and Path(store).suffix
-    return str(Path(store).with_name(name) if is_the_store else Path(store, name))
