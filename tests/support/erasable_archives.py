@@ -1,4 +1,4 @@
-"""An archive with one session in snapshots of each kind, and its erasure under kills and full disks.
+"""An archive with a marked session in it, and its erasure under kills and full disks.
 
 python -m support.erasable_archives SCENARIO FOLDER
 """
@@ -100,7 +100,8 @@ def kill(folder):
         was_killed = _killed_at(number, rounds.run, folder / "archive")
         rounds.finish()
         if not was_killed:
-            return number
+            break
+    return number
 
 
 def full_disk(folder):

@@ -74,6 +74,8 @@ class Rewriter:
 
     def finish(self) -> None:
         """Delete every snapshot that has a successor, and every chunk that no snapshot needs."""
+        if self._writer:  # An edit that was given up must not write a pack after the purge.
+            self._writer.finish()
         self._writer = None
         successors = successors_in(self._repository)
         emptied = (
