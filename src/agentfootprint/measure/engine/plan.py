@@ -44,7 +44,7 @@ def make_plan(
     servers = [ServerTask.plan(store, baseline) for store in stores if isinstance(store, Server)]
     trees = [store for store in stores if not isinstance(store, Server)]
     inventory = take_inventory(trees, baseline, is_tool_cache)
-    records = list(_record_tasks(inventory.files, settings))
+    records = list(record_tasks(inventory.files, settings))
     raw = [] if settings.quick else list(_raw_tasks(inventory.files, settings.segment_bytes))
     # Each raw task goes just before the tasks that decode the same bytes, so that the
     # operating system's cache serves one of the two readings.
@@ -77,7 +77,7 @@ def _raw_tasks(files: list[File], segment_bytes: int) -> Iterator[ScanTask]:
         yield task
 
 
-def _record_tasks(files: list[File], settings: ScanSettings) -> Iterator[ScanTask]:
+def record_tasks(files: list[File], settings: ScanSettings) -> Iterator[ScanTask]:
     """The tasks that decode records. Small files share a task, and large ones get several."""
     small, cost = WholeFiles([]), 0
     for whole in with_sidecars(files):

@@ -7,7 +7,7 @@ the log and in the journal, until something overwrites it.
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
@@ -27,7 +27,11 @@ Identify = Callable[[bytes, bytes], str | None]
 _CONTEXT_BYTES = 512
 _POINTER_BYTES = 4
 _VERSIONS_TRIED = 16
-_IN_SIDECAR = {"-wal": "an old frame of the write-ahead log", "-journal": "the rollback journal"}
+
+FREE_PAGE = "a free page"
+UNUSED_SPACE = "the unused space of a page"
+REPLACED_PAGE = "a page that the write-ahead log has replaced"
+IN_SIDECAR = {"-wal": "an old frame of the write-ahead log", "-journal": "the rollback journal"}
 
 
 class Sighting(NamedTuple):
@@ -48,16 +52,23 @@ class Search(NamedTuple):
     lost_commits: int
 
 
-def search_files(unit: FileWithSidecars, locate: Locate, identify: Identify) -> Search:
-    """Look through a database's files. Call it before connecting: closing a file drops locks."""
+@contextmanager
+def open_files(unit: FileWithSidecars) -> Iterator[dict[str, tuple[File, BinaryIO]]]:
+    """A database's files by suffix. Have no connection meanwhile: closing a file drops locks."""
     with ExitStack() as stack:
         files = {"": (unit.file, stack.enter_context(unit.file.tree.open(unit.file)))}
         for sidecar in unit.sidecars:
             suffix = sidecar.address.removeprefix(unit.file.address)
-            if suffix in _IN_SIDECAR:
+            if suffix in IN_SIDECAR:
                 with suppress(FileNotFoundError):  # Sidecars come and go.
                     files[suffix] = sidecar, stack.enter_context(sidecar.tree.open(sidecar))
-        pages = _PageVersions(files)
+        yield files
+
+
+def search_files(unit: FileWithSidecars, locate: Locate, identify: Identify) -> Search:
+    """Look through a database's files. Call it before connecting."""
+    with open_files(unit) as files:
+        pages = PageVersions(files)
         return Search(list(pages.search(locate, identify)), pages.log.lost_commits)
 
 
@@ -71,31 +82,32 @@ def remnants_among(sightings: list[Sighting], db: apsw.Connection) -> Iterator[S
         if sighting.place:
             yield sighting
         elif sighting.page not in unused_tails:
-            yield sighting._replace(place="a free page")
+            yield sighting._replace(place=FREE_PAGE)
         elif sighting.bytes_to_page_end <= unused_tails[sighting.page]:
-            yield sighting._replace(place="the unused space of a page")
+            yield sighting._replace(place=UNUSED_SPACE)
 
 
-class _PageVersions:
+class PageVersions:
     """Every version of every page in a database's open files, which are keyed by suffix."""
 
     def __init__(self, files: dict[str, tuple[File, BinaryIO]]) -> None:
         self._files = files
         header = file_format.read_header(files[""][1])
-        self._page_size = header.page_size if header else 4096
+        self.page_size = header.page_size if header else 4096
         self.log = Log([], [], 0)
-        self._frames: dict[str, list[Frame]] = {}
+        self.frames: dict[str, list[Frame]] = {}
         if "-wal" in files:
-            self.log = file_format.read_log(files["-wal"][1], self._page_size)
-            self._frames["-wal"] = self.log.committed + self.log.ignored
+            self.log = file_format.read_log(files["-wal"][1], self.page_size)
+            self.frames["-wal"] = self.log.committed + self.log.ignored
         if "-journal" in files:
             journal = files["-journal"][1]
-            self._frames["-journal"] = list(file_format.journal_frames(journal, self._page_size))
-        self._newest = {frame.page: frame for frame in self.log.committed}
-        if 1 in self._newest:
-            header = file_format.read_header(files["-wal"][1], self._newest[1].offset)
+            self.frames["-journal"] = list(file_format.journal_frames(journal, self.page_size))
+        self.newest = {frame.page: frame for frame in self.log.committed}
+        if 1 in self.newest:
+            header = file_format.read_header(files["-wal"][1], self.newest[1].offset)
+        self.is_utf16 = bool(header and header.is_utf16)
         # In UTF-16, every other byte spells the ASCII. Blobs are as they were given.
-        self._strides = (1, 2) if header and header.is_utf16 else (1,)
+        self._strides = (1, 2) if self.is_utf16 else (1,)
 
     def search(self, locate: Locate, identify: Identify) -> Iterator[Sighting]:
         for suffix, (file, stream) in self._files.items():
@@ -107,7 +119,7 @@ class _PageVersions:
                     identify(before, text[::stride]) for text in self._texts(suffix, frame, offset)
                 )
                 if what := next(filter(None, found), None):
-                    rest = frame.offset + self._page_size - offset
+                    rest = frame.offset + self.page_size - offset
                     place = self._evident_place(suffix, frame, offset)
                     yield Sighting(what, file.name, place, frame.page, rest)
 
@@ -127,11 +139,11 @@ class _PageVersions:
 
     def _frame_at(self, suffix: str, offset: int) -> Frame:
         if not suffix:
-            index = offset // self._page_size
-            return Frame(index + 1, index * self._page_size)
-        frames = self._frames[suffix]
+            index = offset // self.page_size
+            return Frame(index + 1, index * self.page_size)
+        frames = self.frames[suffix]
         index = bisect_right(frames, offset, key=lambda frame: frame.offset) - 1
-        is_in_frame = index >= 0 and offset < frames[index].offset + self._page_size
+        is_in_frame = index >= 0 and offset < frames[index].offset + self.page_size
         return frames[index] if is_in_frame else Frame(0, offset)
 
     def _texts(self, suffix: str, frame: Frame, offset: int) -> Iterator[bytes]:
@@ -139,7 +151,7 @@ class _PageVersions:
         stream = self._files[suffix][1]
         text = read_at(stream, offset, _CONTEXT_BYTES)
         yield text
-        to_page_end = frame.offset + self._page_size - offset
+        to_page_end = frame.offset + self.page_size - offset
         # An overflow page begins with the next one's number, and a cell ends with the first one's.
         seams = [(to_page_end, read_at(stream, frame.offset, _POINTER_BYTES))]
         if (cell_end := text.find(b"\0")) >= 0:
@@ -151,8 +163,8 @@ class _PageVersions:
 
     def _beginnings(self, page: int, suffix: str, offset: int) -> Iterator[bytes]:
         """How an overflow page's content begins, in the versions that lie nearest."""
-        places = [("", (page - 1) * self._page_size)] if page else []
-        for other, offsets in self._frame_offsets.get(page, {}).items():
+        places = [("", (page - 1) * self.page_size)] if page else []
+        for other, offsets in self.frame_offsets.get(page, {}).items():
             middle = bisect_right(offsets, offset) if other == suffix else 0
             nearest = offsets[max(middle - _VERSIONS_TRIED, 0) : middle + _VERSIONS_TRIED]
             places += [(other, start) for start in nearest]
@@ -162,20 +174,20 @@ class _PageVersions:
                 yield read_at(stream, start + _POINTER_BYTES, _CONTEXT_BYTES)
 
     @cached_property
-    def _frame_offsets(self) -> dict[int, dict[str, list[int]]]:
+    def frame_offsets(self) -> dict[int, dict[str, list[int]]]:
         by_page: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for suffix, frames in self._frames.items():
+        for suffix, frames in self.frames.items():
             for frame in frames:
                 by_page[frame.page][suffix].append(frame.offset)
         return by_page
 
     def _evident_place(self, suffix: str, frame: Frame, offset: int) -> str | None:
-        newest = self._newest.get(frame.page)
+        newest = self.newest.get(frame.page)
         if suffix and not (suffix == "-wal" and frame == newest):
-            return _IN_SIDECAR[suffix]
+            return IN_SIDECAR[suffix]
         if newest and not suffix:
-            return "a page that the write-ahead log has replaced"
-        page = read_at(self._files[suffix][1], frame.offset, self._page_size)
+            return REPLACED_PAGE
+        page = read_at(self._files[suffix][1], frame.offset, self.page_size)
         spans = file_format.unused_spans(page, frame.page)
         is_unused = any(offset - frame.offset in span for span in spans)
-        return "the unused space of a page" if is_unused else None
+        return UNUSED_SPACE if is_unused else None
