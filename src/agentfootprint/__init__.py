@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agentfootprint.shrink.api import plan_prune as plan_prune
     from agentfootprint.shrink.api import plan_restore as plan_restore
     from agentfootprint.shrink.erasing.api import plan_erase as plan_erase
+    from agentfootprint.shrink.finding.api import find as find
     from agentfootprint.shrink.history.read import read_history as read_history
     from agentfootprint.shrink.selection import Selection as Selection
     from agentfootprint.shrink.slimming.api import plan_slim as plan_slim
@@ -38,6 +39,7 @@ _HOMES = {
     "PasswordError": "archive",
     "Selection": "shrink.selection",
     "UsageError": "core.errors",
+    "find": "shrink.finding.api",
     "list_sessions": "shrink.api",
     "plan_erase": "shrink.erasing.api",
     "plan_prune": "shrink.api",

@@ -15,6 +15,7 @@ from agentfootprint.cli.bench import bench
 from agentfootprint.cli.check import check
 from agentfootprint.cli.diff import diff
 from agentfootprint.cli.erase import erase
+from agentfootprint.cli.find import find_command
 from agentfootprint.cli.history import history
 from agentfootprint.cli.migrate import migrate
 from agentfootprint.cli.notices import logging_to_stderr
@@ -63,6 +64,7 @@ app.command(bench)
 app.command(scan_command, name="scan")
 app.command(run_command, name="run")
 app.command(history)
+app.command(find_command, name="find")
 app.command(sessions)
 app.command(prune)
 app.command(slim)

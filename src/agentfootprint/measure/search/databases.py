@@ -160,7 +160,9 @@ def _unused_pieces(sql: Sql) -> Iterator[Batch | Gap]:
     try:
         query = "SELECT refs FROM compact_checkpoints UNION SELECT refs FROM compact_writes"
         used = pieces_within(sql, (refs for (refs,) in sql.run(query)))
-        unused = [digest for (digest,) in sql.run(f"SELECT digest FROM {table}") if digest not in used]
+        unused = [
+            digest for (digest,) in sql.run(f"SELECT digest FROM {table}") if digest not in used
+        ]
         for digests in in_batches(unused):
             for (body,) in sql.rows(f"SELECT body FROM {table} WHERE digest IN ?", digests):
                 yield Batch("row", [stored_content({"body": body})], [len(body)], [], table)

@@ -54,7 +54,7 @@ def execute(
             plan.notes.merge(held)
             held = Notes()
     _copy_to_same_files(plans)
-    return mask_names(_in_words(plans))
+    return mask_names(_in_words(plans, query))
 
 
 def _run_task(query: Query, limits: Limits, task: SearchTask) -> Notes:
@@ -75,7 +75,7 @@ def _copy_to_same_files(plans: list[StorePlan]) -> None:
             plan.notes.merge(by_file[original])
 
 
-def _in_words(plans: list[StorePlan]) -> Found:
+def _in_words(plans: list[StorePlan], query: Query) -> Found:
     found = Found()
     for plan in plans:
         for (spot, session), hits in sorted(plan.notes.hits.items(), key=lambda pair: pair[0][0]):
@@ -89,12 +89,15 @@ def _in_words(plans: list[StorePlan]) -> Found:
                     table=spot.table,
                     snapshot=plan.snapshot,
                     area=spot.area,
-                    credentials=sorted(hits.credentials),
+                    texts=[at for at, text in enumerate(query.texts) if text in hits.labels],
+                    credentials=sorted(hits.labels) if query.credentials else [],
                     excerpts=list(hits.excerpts),
                 )
             )
         found.unsearched += [
-            Unsearched(place=_place(plan, spot), reason=reason, why=valid_text(why), store=plan.store)
+            Unsearched(
+                place=_place(plan, spot), reason=reason, why=valid_text(why), store=plan.store
+            )
             for spot, reason, why in plan.notes.gaps
         ]
     found.complete = not found.unsearched

@@ -28,14 +28,17 @@ def search_index(db: apsw.Connection, index: str, options: IndexOptions, query: 
     """
     with closing(apsw.Connection(":memory:")) as scratch:
         words_of = _tokenizer(scratch, options)
-        phrases = {words for text in query.texts if (words := words_of(text))}
+        phrases: dict[_Phrase, set[str]] = defaultdict(set)
+        for text in query.texts:
+            if words := words_of(text):
+                phrases[words].add(text)
         wanted = {word for phrase in phrases for word in phrase}
         pattern = replace(query, ignore_case=True).pattern()
         postings: dict[bytes, list[Callable[[], Postings]]] = defaultdict(list)
         for term, decode in read_terms(db, index, options):
-            if is_match := pattern.occurrences(term):
-                phrases.add((term,))
-            if is_match or term in wanted:
+            if within := pattern.occurrences(term):
+                phrases[term,].update(label for label, _, _ in within)
+            if within or term in wanted:
                 postings[term].append(decode)
 
         found = []
@@ -50,7 +53,7 @@ def search_index(db: apsw.Connection, index: str, options: IndexOptions, query: 
             )
             shown = b" ".join(phrase)
             hits = hits_of(shown, [("", 0, len(shown))], with_excerpts=query.show_content)
-            found.append(hits._replace(total=total))
+            found.append(hits._replace(total=total, labels=frozenset(phrases[phrase])))
         return together(found)
 
 

@@ -15,7 +15,8 @@ _REST_OF_A_KEY = re.compile(rb"[\w-]*")
 
 class Hits(NamedTuple):
     total: int = 0
-    credentials: frozenset[str] = frozenset()
+    labels: frozenset[str] = frozenset()
+    """The kinds of credential, or the texts, that were found."""
     excerpts: tuple[str, ...] = ()
 
 
@@ -26,7 +27,7 @@ def hits_of(data: bytes, occurrences: Sequence[Occurrence], *, with_excerpts: bo
     shown = occurrences[:_EXCERPTS] if with_excerpts else ()
     return Hits(
         len(occurrences),
-        frozenset(kind for kind, _, _ in occurrences if kind),
+        frozenset(label for label, _, _ in occurrences),
         tuple(dict.fromkeys(_excerpt(data, start, end) for _, start, end in shown)),
     )
 
@@ -36,9 +37,9 @@ def together(parts: Iterable[Hits]) -> Hits:
     found = [hits for hits in parts if hits.total]
     if len(found) <= 1:
         return found[0] if found else NO_HITS
-    totals, credentials, excerpts = zip(*found, strict=True)
+    totals, labels, excerpts = zip(*found, strict=True)
     distinct = dict.fromkeys(excerpt for some in excerpts for excerpt in some)
-    return Hits(sum(totals), frozenset().union(*credentials), tuple(distinct)[:_EXCERPTS])
+    return Hits(sum(totals), frozenset().union(*labels), tuple(distinct)[:_EXCERPTS])
 
 
 def either(decoded: Hits, stored: Hits) -> Hits:
@@ -47,7 +48,10 @@ def either(decoded: Hits, stored: Hits) -> Hits:
     Most occurrences show in both, so they are not added. Only the stored form shows those that
     decoding takes apart, such as `"role": "user"` or a token that happens to be base64.
     """
-    return stored if stored.total > decoded.total else decoded
+    if not stored.total:
+        return decoded
+    fuller = stored if stored.total > decoded.total else decoded
+    return fuller._replace(labels=decoded.labels | stored.labels)
 
 
 def _excerpt(data: bytes, start: int, end: int) -> str:
@@ -58,7 +62,9 @@ def _excerpt(data: bytes, start: int, end: int) -> str:
     around = data[first : high + _LONGEST_KEY]
     keys = [(begins, ends) for _, begins, ends in find_bare_credentials(around)]
     # What is left of a key that was cut short, as at the end of a page.
-    keys += [rest.span() for at in find_prefixes(around) if (rest := _REST_OF_A_KEY.match(around, at))]
+    keys += [
+        rest.span() for at in find_prefixes(around) if (rest := _REST_OF_A_KEY.match(around, at))
+    ]
     masked = bytearray(around)
     for begins, ends in keys:
         masked[begins:ends] = b"*" * (ends - begins)

@@ -16,7 +16,7 @@ from agentfootprint.sources.decode.allowance import PastLimitError
 from agentfootprint.sources.decode.binary import is_text
 
 Occurrence = tuple[str, int, int]
-"""The kind of credential, or "" for other text, and where it starts and ends."""
+"""The kind of credential or the text that was asked for, if either, and its start and end."""
 
 _ESCAPE_DEPTHS = 3
 _USUAL_REACH = 4096
@@ -79,9 +79,16 @@ class _Texts:
     def __init__(self, texts: Sequence[str], *, ignore_case: bool) -> None:
         self.may_be_a_number = any(text.removeprefix("-").isdigit() for text in texts)
         self._ignore_case = ignore_case
-        if ignore_case:  # An escape such as \u00c9 has no other case, so each case is spelled.
-            texts = [case for text in texts for case in _cases(text)]
-        spellings = {spelling for text in texts for spelling in _spellings(text)}
+        spellings = {
+            spelling: text
+            for text in texts
+            # An escape such as \u00c9 has no other case, so each case is spelled.
+            for case in (_cases(text) if ignore_case else [text])
+            for spelling in _spellings(case)
+        }
+        spellings |= {text: text for text in texts}
+        self._texts = list(spellings.values())
+        self._by_folded = {spelling.casefold(): text for spelling, text in spellings.items()}
         needles = [_encoded(spelling) for spelling in spellings]
         self.reach = 2 * max(map(len, needles))  # Another case may take more bytes.
         self._needles = BytesAhoCorasick(
@@ -91,14 +98,18 @@ class _Texts:
         self._any_case = None
         if ignore_case and not all(map(str.isascii, spellings)):
             flags = regex.IGNORECASE | regex.FULLCASE
-            self._any_case = regex.compile(r"\L<texts>", flags, texts=spellings)
+            self._any_case = regex.compile(r"\L<texts>", flags, texts=list(spellings))
 
     def occurrences(self, data: bytes) -> Sequence[Occurrence]:
         if self._any_case and not data.isascii():
             text = data.decode(errors="surrogateescape")
-            return _in_bytes(text, (found.span() for found in self._any_case.finditer(text)))
+            labelled = (
+                (self._by_folded.get(found[0].casefold(), ""), *found.span())
+                for found in self._any_case.finditer(text)
+            )
+            return _in_bytes(text, labelled)
         spans = self._needles.find_matches_as_indexes(data.lower() if self._ignore_case else data)
-        return [("", start, end) for _, start, end in spans] if spans else ()
+        return [(self._texts[at], start, end) for at, start, end in spans] if spans else ()
 
     def candidates(self, values: list[bytes]) -> Iterable[bytes]:
         return values if self.occurrences(b"\xff".join(values)) else ()
@@ -131,20 +142,22 @@ class _Regex:
             raise PastLimitError("the regular expression takes too long on a value") from None
         finally:
             self._seconds_left = seconds - (time.perf_counter() - started)
-        return _in_bytes(text, (span for span in spans if span[0] < span[1])) if spans else ()
+        return (
+            _in_bytes(text, (("", *span) for span in spans if span[0] < span[1])) if spans else ()
+        )
 
     def candidates(self, values: list[bytes]) -> Iterable[bytes]:
         return values  # Joining them would change what anchors and lookarounds see.
 
 
-def _in_bytes(text: str, spans: Iterable[tuple[int, int]]) -> list[Occurrence]:
+def _in_bytes(text: str, spans: Iterable[Occurrence]) -> list[Occurrence]:
     """Spans of characters, in order, as spans of the bytes that `text` was decoded from."""
     found = []
     done = offset = 0
-    for start, end in spans:
+    for label, start, end in spans:
         first = offset + len(_encoded(text[done:start]))
         done, offset = end, first + len(_encoded(text[start:end]))
-        found.append(("", first, offset))
+        found.append((label, first, offset))
     return found
 
 

@@ -30,7 +30,9 @@ def plan_stores(stores: dict[str, Tree | Server], settings: ScanSettings) -> lis
     """This opens files, so it runs on a worker. A file in several of the stores is read once."""
     seen: set[object] = set()
     return [
-        _plan_server(store) if isinstance(store, Server) else _plan_tree(name, store, seen, settings)
+        _plan_server(store)
+        if isinstance(store, Server)
+        else _plan_tree(name, store, seen, settings)
         for name, store in stores.items()
     ]
 
@@ -57,7 +59,10 @@ def _plan_tree(name: str, tree: Tree, seen: set[object], settings: ScanSettings)
         plan.notes.add_gap(Spot(folder.rstrip("/")), "unknown", why)
     listed = [file for file in listed if not file.name.startswith(archives)]
     files = [file for file in listed if not file.identity or _is_new(file, file.identity, seen)]
-    plan.tasks = [NameSearch([(file.name, None) for file in listed]), *file_tasks(files, {}, settings)]
+    plan.tasks = [
+        NameSearch([(file.name, None) for file in listed]),
+        *file_tasks(files, {}, settings),
+    ]
     return plan
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from agentfootprint.sources.records import Reason
 
 Area = Literal["content", "name", "remnant", "index", "set_aside"]
-"""Live content; a file's name; bytes of a database that belong to no row; a word in a full-text
+"""Live content; a file's name; bytes that belong to no row or snapshot; a word in a full-text
 index; or a pack that `archive repair` set aside."""
 
 
@@ -26,6 +26,8 @@ class Match(Struct, kw_only=True):
     table: str = ""
     snapshot: str | None = None
     area: Area = "content"
+    texts: list[int] = []
+    """Which of the texts occur here, by their positions in the list that was given."""
     credentials: list[str] = []
     """The kinds of key, in a search for credentials."""
     excerpts: list[str] = []
