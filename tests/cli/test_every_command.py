@@ -32,6 +32,7 @@ EXAMPLES = {
     "scan": ("store --details --by=file,path", 0),
     "run": ("-- false", 1),
     "history": ("store", 0),
+    "find": ("store --text=user --show-content", 0),
     "sessions": ("threads.sqlite --show-metadata", 0),
     "prune": ("threads.sqlite --idle=1d --archive=pruned --grace=0 --yes", 0),
     "slim": ("threads.sqlite --archive=pruned --quiet-for=0 --yes", 0),

@@ -18,7 +18,8 @@ def counts(store, **query):
 @pytest.fixture
 def db(tmp_path):
     with closing(apsw.Connection(str(tmp_path / "state.db"))) as connection:
-        connection.execute("PRAGMA secure_delete=OFF; PRAGMA synchronous=OFF; PRAGMA page_size=512")
+        for name, value in {"secure_delete": 0, "synchronous": 0, "page_size": 512}.items():
+            connection.pragma(name, value)
         yield connection
 
 

@@ -42,7 +42,7 @@ def test_a_word_is_counted_once_for_each_copy_in_a_known_store(known, name):
     assert found.complete
     assert sum(match.count for match in found.matches if match.area == "content") == copies
     if name == "sqlite_deleted_rows":
-        assert sum(match.count for match in found.matches if match.area == "remnant") >= 27
+        assert found.count == (case / "store" / "state.db").read_bytes().count(word.encode()) > 25
     assert digest_tree(case / "store") == before
 
 
