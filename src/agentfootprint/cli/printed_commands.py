@@ -19,7 +19,7 @@ from agentfootprint.measure.footprint import Finding, Footprint
 _NONE_YET = "Today it would take none."
 _SEE_DRY_RUN = "Add --dry-run to see what it would free."
 # A plan reads the store again, on one core.
-_LARGEST_SLIM, _LARGEST_QUICK_SLIM = 500_000_000, 30_000_000
+_LARGEST_SLIM, _LARGEST_QUICK_SLIM = 250_000_000, 30_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def _slim_rehearsed(finding: Finding, stores: list[str], findings: list[Finding]
     _log.info("Planning the slim for %s, to see what it would free.", finding.kind)
     plans = [make_plan(Store(store), None, QUIET_FOR, ()) for store in stores]
     gross = sum(change.frees for plan in plans for change in plan.changes)
-    sizes = [archive_size(plan.changes) for plan in plans if plan.changes]
+    sizes = [archive_size(plan) for plan in plans if plan.changes]
     least, most = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
     left = [each for plan in plans for each in plan.outcome([], plan.survey.left).left]
     if left and not sizes:

@@ -1,7 +1,9 @@
 """What a slim's archive would take. Nothing is changed or created."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
 
 import msgspec
 
@@ -9,14 +11,19 @@ from agentfootprint.archive.format.sealing import Seal
 from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.archive.streams import StreamedSnapshot
 from agentfootprint.shrink.forecast import SAMPLE_BYTES, UNSEEN_SHARING
-from agentfootprint.shrink.slimming.change import Change
+from agentfootprint.shrink.holders.one_file import content_of
+from agentfootprint.shrink.slimming.change import Change, Original
+from agentfootprint.shrink.slimming.plan import Plan
+from agentfootprint.shrink.slimming.rows.sqlite_undo import SUFFIXES, describe
+from agentfootprint.shrink.store import Store
 
 _EMPTY_ARCHIVE, _EACH_ORIGINAL = 400, 50
 """The config and the manifest's own words, and an original's digest in the manifest."""
 
 
-def archive_size(changes: Sequence[Change]) -> tuple[float, float]:
+def archive_size(plan: Plan) -> tuple[float, float]:
     """The least and the most. The archive's own writer packs a sample, which may be all of it."""
+    changes, store = plan.changes, plan.survey.store
     backend, entries, records, read = _Weighing(), [], [], 0
 
     def until_enough(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -29,7 +36,9 @@ def archive_size(changes: Sequence[Change]) -> tuple[float, float]:
 
     with StreamedSnapshot(Repository(backend, Seal())) as snapshot:
         for change in random.Random(0).sample(changes, len(changes)):
-            for name, description, content in change.originals() if read < SAMPLE_BYTES else ():
+            if read >= SAMPLE_BYTES:
+                break
+            for name, description, content in _originals(change, store):
                 entries.append(snapshot.write(name.encode(), until_enough(content())))
                 records.append((name, description, change.sessions))
         manifest = snapshot.write(b"manifest", [msgspec.json.encode(records)])
@@ -37,6 +46,17 @@ def archive_size(changes: Sequence[Change]) -> tuple[float, float]:
     size = backend.size + _EMPTY_ARCHIVE + _EACH_ORIGINAL * len(entries)
     scale = sum(change.kept_bytes for change in changes) / read if read >= SAMPLE_BYTES else 1
     return size * max(scale * UNSEEN_SHARING, 1), size * max(scale, 1)
+
+
+def _originals(change: Change, store: Store) -> Iterator[Original]:
+    """A database's own would come with digests of its rows, which take longer than the plan."""
+    if change.kind != "sqlite":
+        yield from change.originals()
+        return
+    for suffix in SUFFIXES:
+        if (path := Path(f"{store.path(change.name)}{suffix}")).exists():
+            description = describe(suffix, path.stat(), [])
+            yield Original(change.name + suffix, description, partial(content_of, path))
 
 
 class _Weighing:
