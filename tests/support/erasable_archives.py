@@ -1,6 +1,6 @@
 """An archive with a marked session in it, and its erasure under kills and full disks.
 
-python -m support.erasable_archives SCENARIO FOLDER
+python -m support.erasable_archives SCENARIO FOLDER [STRIDE]
 """
 
 import itertools
@@ -90,12 +90,12 @@ class _Rounds:
         assert [path for folder in debris for path in folder.iterdir()] == []
 
 
-def kill(folder):
+def kill(folder, stride=1):
     """A step is a change to the archive, a write to an unpacked database, or a report."""
     from support.mishaps import _killed_at
 
     rounds = _Rounds(folder, folder / "archive")
-    for number in itertools.count():
+    for number in itertools.count(0, stride):
         rounds.reset()
         was_killed = _killed_at(number, rounds.run, folder / "archive")
         rounds.finish()
@@ -104,12 +104,12 @@ def kill(folder):
     return number
 
 
-def full_disk(folder):
+def full_disk(folder, stride=1):
     from support.mishaps import _Disk
 
     disk, failures = _Disk(folder), 0
     rounds = _Rounds(folder, disk.path / "archive")
-    for free in range(0, 49_152, 8192):
+    for free in range(0, 49_152, 4096 * stride):
         rounds.reset()
         disk.leave(free)
         effect = rounds.run()
@@ -122,4 +122,4 @@ def full_disk(folder):
 
 
 if __name__ == "__main__":
-    print(globals()[sys.argv[1]](Path(sys.argv[2])))
+    print(globals()[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:])))

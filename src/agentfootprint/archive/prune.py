@@ -64,6 +64,12 @@ class _Pruner:
         for origin, names in self._editions.items():
             if len(names) > 1 and origin in self._live.needed:
                 packs.unseal(names[-1])  # If it is damaged, the others are the only sound copies.
+        # It reads the header of each edition, so it cannot be asked once some are deleted.
+        self._needed_bytes = {
+            origin: self._live.stored_bytes_of(origin)
+            for origin, needed in self._live.needed.items()
+            if needed.any()
+        }
         self._sizes = packs.sizes
         self._meter = ProgressMeter(progress, len(self._editions))
 
@@ -95,7 +101,7 @@ class _Pruner:
     def rewrite(self, origins: list[str]) -> None:
         """Write packs again without their dead chunks. The smallest make room for the others."""
         failures: list[NoRoomError] = []
-        for origin in sorted(origins, key=self._live.stored_bytes_of):
+        for origin in sorted(origins, key=self._needed_bytes.__getitem__):
             name = self._editions[origin][-1]
             try:
                 header, body = _without_dead_chunks(self._packs, name, self._live.needed[origin])

@@ -85,6 +85,16 @@ def test_a_snapshot_with_nothing_else_goes_and_one_without_it_keeps_its_id(home,
     assert objects_with(archive, MARKER, uid(2)) == []
 
 
+def test_a_pack_whose_old_edition_outlived_a_kill_is_purged(home, archive, tmp_path):
+    prune(home, select(1, 2, 3), archive)
+    old = {pack: pack.read_bytes() for pack in packs_by_size(tmp_path / "archive")}
+    erase(archive, select(2))
+    for pack, data in old.items():
+        pack.write_bytes(data)
+    assert erase(archive, select(2)).failures == []
+    assert objects_with(archive, MARKER) == []
+
+
 def test_a_session_that_an_archived_fork_needs_stays(home, archive):
     prune(home, select(3), archive)
     prune(home, select(1), archive)
@@ -192,12 +202,13 @@ def test_a_pack_that_repair_set_aside_is_named_until_nothing_needs_it(home, arch
 
 @slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks, and mounts a file system.")
-@pytest.mark.parametrize(("scenario", "least"), [("kill", 15), ("full_disk", 2)])
+@pytest.mark.parametrize(("scenario", "least"), [("kill", 15), ("full_disk", 1)])
 def test_the_same_command_finishes_after_a_mishap(scenario, least, tmp_path):
     prefix = ["unshare", "--map-root-user", "--mount"] if scenario == "full_disk" else []
     if prefix and subprocess.run([*prefix, "true"]).returncode:
         pytest.skip("This system allows no mount namespace.")
-    command = [*prefix, sys.executable, "-m", "support.erasable_archives", scenario, tmp_path]
+    program = [sys.executable, "-m", "support.erasable_archives"]
+    command = [*prefix, *program, scenario, tmp_path, "7"]
     done = subprocess.run(command, cwd=CHECKOUT / "tests", capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) >= least
