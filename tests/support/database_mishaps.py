@@ -20,7 +20,7 @@ postgres._BATCH_SESSIONS = 1
 
 
 def _undo_all(store, archive):
-    for snapshot in sorted(archive.list(), key=lambda each: each.time, reverse=True):
+    for snapshot in sorted(archive.list().snapshots, key=lambda each: each.time, reverse=True):
         assert undo(store, archive, snapshot.id).failures == []
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from support.langgraph_graphs import query
 from support.langgraph_pruning import Pruner
 from support.scans import scan_here
 
-from agentfootprint import read_history
+from agentfootprint import plan_slim, read_history
 from agentfootprint.frameworks.history.messages import Message, ToolCall
 
 pytestmark = pytest.mark.slow
@@ -91,4 +92,19 @@ def test_kept_trimmed_and_restored_threads_all_resume(run_script, request, tmp_p
     assert counts.keys() == {f"delta{length}" for length in range(2, 7)}
     assert 1 < max(counts.values()) <= 8  # Five updates come to at most eight checkpoints.
     pruner.restore(sessions=["gone", "gone-delta"])
+    assert run_script("take_turns.mjs", place, *future) == expected
+
+
+@pytest.mark.parametrize("saver", ["sqlite", "postgres"])
+def test_a_slimmed_thread_resumes(run_script, request, tmp_path, saver):
+    place = request.getfixturevalue("postgres") if saver == "postgres" else tmp_path / "js.sqlite"
+    past = ["plain:begin", "plain:answer", "plain:answer", "delta:begin", "delta:answer"]
+    future = ["plain:answer", "delta:answer"]
+    expected = run_script("take_turns.mjs", tmp_path / "twin.sqlite", *past, *future)[len(past) :]
+    run_script("take_turns.mjs", place, *past)
+    of_thread = "FROM checkpoints WHERE thread_id = 'plain'"
+    query(place, f"DELETE {of_thread} AND checkpoint_id < (SELECT max(checkpoint_id) {of_thread})")
+
+    outcome = plan_slim(place, archive=None, quiet_for=timedelta(0)).apply()
+    assert (outcome.sessions, outcome.left) == (["plain"], [])
     assert run_script("take_turns.mjs", place, *future) == expected
