@@ -10,13 +10,12 @@ import sys
 from pathlib import Path
 
 from agentfootprint import Archive
-from agentfootprint.shrink.slimming.rows import edits, postgres, sqlite_undo
+from agentfootprint.shrink.slimming.rows import edits, sqlite_undo
 from support.mishaps import _at_each_fullness, _Disk, _killed_at, _succeeds
 from support.prunable import contents
 from support.slimmable_databases import files_in, make_database, planned, rows_in, undo
 
-edits.BATCH_ROWS = 25
-postgres._BATCH_SESSIONS = 1
+edits.BATCH_ROWS = 30
 
 
 def _undo_all(store, archive):
@@ -97,19 +96,22 @@ def kill_on_server(folder, url):
 
 def full_disk(folder, mode):
     """The slim, and then its undo, each with ever more room."""
-    disk, archive = _Disk(folder), Archive(folder / "archive")
+    disk, place = _Disk(folder), folder / "archive"
     database = make_database(store := disk.path / "store", mode)
     files, rows = files_in(store), rows_in(database)
 
     def check_and_undo():
         assert rows_in(database) == rows | {"logs": []}
         assert database.stat().st_size < 100_000
-        _undo_all(store, archive)
+        _undo_all(store, Archive(place))
         assert files_in(store) == files
-        shutil.rmtree(folder / "archive")
+        shutil.rmtree(place)
 
-    failures = _at_each_fullness(disk, lambda: planned(store, archive).apply(), check_and_undo)
-    for free in range(0, 2_000_000, 200_000):
+    failures = _at_each_fullness(
+        disk, lambda: planned(store, Archive(place)).apply(), check_and_undo
+    )
+    archive = Archive(place)
+    for free in range(0, 4_000_000, 350_000):
         snapshot = planned(store, archive).apply().snapshot
         disk.leave(free)
         has_succeeded = _succeeds(undo, store, archive, snapshot)

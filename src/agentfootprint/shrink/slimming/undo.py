@@ -77,7 +77,12 @@ class Comparison:
             self.failures.append(f"{change.label} was not restored: {cause_of(error)}.")
 
     def outcome(self) -> SlimOutcome:
-        sizes = (piece.bytes for each in self.slimmed for piece in each.record.pieces)
+        sizes = (
+            # A database lies beside itself, and passes through its own log or journal.
+            piece.bytes * (2 if each.kind == "sqlite" else 1)
+            for each in self.slimmed
+            for piece in each.record.pieces
+        )
         return SlimOutcome(
             store=self.store,
             before=self.before,

@@ -89,7 +89,7 @@ class _SqliteChange:
             for rule in rules_for(survey, sql, self._path.name):
                 try:
                     self._edits.add(rule, quiet_since(survey))
-                except (CannotSlimError, apsw.SQLError) as error:
+                except (CannotSlimError, apsw.SQLError, UnicodeDecodeError) as error:
                     note_left(survey, self.name, error)
 
     def _forecast(self, survey: Survey, saved: int) -> None:

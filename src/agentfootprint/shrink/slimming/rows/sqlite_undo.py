@@ -154,6 +154,10 @@ def _copy_pages(
         is_blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
         if is_blocked:
             raise CannotSlimError(_OPEN)
+        if db.pragma("journal_mode") != "wal":
+            # Under this lock SQLite keeps the spent journal open, and a kill would leave it behind.
+            db.pragma("journal_mode", "memory")
+            Path(f"{database.path}-journal").unlink(missing_ok=True)
 
 
 def _write_sidecar(database: Path, suffix: str, blocks: Iterable[bytes]) -> None:
