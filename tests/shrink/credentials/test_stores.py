@@ -40,6 +40,13 @@ def erase(store, quiet_for=timedelta(0)):
     return receipt
 
 
+def erase_by_command(store):
+    command = [sys.executable, "-m", "agentfootprint", "erase", store, "--credentials", "--yes"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    assert (done.returncode, "Rotate" in said, KEY[4:] in said) == (0, True, False), said
+
+
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -68,10 +75,10 @@ def test_langgraph_resumes_in_a_saver_that_stays_open(saver_at, server, request,
         talk(graph, 1, "clean")
         before = {name: contents(graph, name) for name in ("a", "b", "clean")}
 
-        command = ["-m", "agentfootprint", "erase", place, "--credentials", "--yes"]
-        done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
-        said = done.stdout + done.stderr
-        assert (done.returncode, "Rotate" in said, KEY[4:] in said) == (0, True, False), said
+        if server:
+            assert erase(place).complete
+        else:  # SQLite's locks do not hold within one process.
+            erase_by_command(place)
 
         for name, states in before.items():
             assert contents(graph, name) == json.loads(json.dumps(states).replace(KEY, GONE))
@@ -221,6 +228,6 @@ def test_an_archives_snapshots_are_rewritten(tmp_path):
         archive.add(store)
     assert erase(archive).left == []
     assert_no_key(archive)
-    archive.restore(tmp_path / "back")
+    archive.restore("latest", tmp_path / "back")
     assert next((tmp_path / "back").rglob("a.log")).read_text() == f"1 {GONE}\n"
     assert_no_key(tmp_path / "back")
