@@ -135,6 +135,7 @@ def test_a_write_since_the_plan_leaves_every_row(store, archive, is_archived):
     assert len(rows_in(database)["logs"]) == 60
 
 
+@pytest.mark.slow
 def test_a_write_between_two_transactions_ends_the_work(store, monkeypatch):
     database = make_database(store, "wal")
     monkeypatch.setattr(edits, "BATCH_ROWS", 20)
@@ -151,6 +152,7 @@ def test_a_write_between_two_transactions_ends_the_work(store, monkeypatch):
         assert run("SELECT count(*) FROM logs") == "[(40,)]"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("impatient")
 @pytest.mark.parametrize("mode", ["delete", "wal"])
 def test_beside_a_running_program(store, archive, mode):
@@ -167,6 +169,7 @@ def test_beside_a_running_program(store, archive, mode):
     assert len(rows_in(database)["logs"]) == 60
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("impatient")
 def test_the_lock_stops_an_undo_under_a_program_that_cannot_be_seen(store, archive, monkeypatch):
     database = make_database(store, "killed")
