@@ -8,7 +8,8 @@ import sys
 from datetime import timedelta
 
 import pytest
-from support.coding_agents import AGENTS, run_agent
+from support.agent_waste import older_rollout, plant_waste, records_of, roll_back, slim
+from support.coding_agents import AGENTS, run_agent, small_store
 from support.erasing import erase, files_with
 
 from agentfootprint import Archive, Selection, list_sessions, plan_prune, plan_restore
@@ -115,3 +116,40 @@ def test_it_sends_the_same_requests_after_a_prune_and_a_restore(run, unpruned_tu
         path for path in files_with(newer.home, newer.session) if "plugins" not in path.parts
     ] == []
     assert run.next_turn(newer.home, kept).request == unpruned[kept]
+
+
+RULES_USED = {
+    "claude-code": {"claude-code-results", "claude-code-progress", "claude-code-logs"},
+    "codex": {"codex-compactions", "codex-logs", "codex-log-files"},
+    "gemini-cli": set(),
+    "opencode": {"opencode-superseded-events", "opencode-output-events", "opencode-display-text"},
+}
+
+
+def add_older_codex_session(home, scratch):
+    """Add one that Codex wrote in its legacy mode, with its last compaction rolled back."""
+    source = older_rollout(small_store("codex-compactions", scratch))
+    roll_back(source, 1)
+    shutil.copy(source, next(home.rglob("rollout-*")).parent)
+    return records_of(source)[0]["payload"]["id"]
+
+
+@pytest.mark.parametrize("run", ["fork-compact"], indirect=True)
+def test_it_sends_the_same_requests_after_a_slim(run, unpruned_turn, tmp_path):
+    agent, home = run.result.framework, shutil.copytree(run.home, tmp_path / "home", symlinks=True)
+    sessions = {session.id for session in list_sessions(home).sessions}
+    expected = {run.session: unpruned_turn.request}
+    plant_waste(agent, home, run.session)
+    if agent == "codex":
+        older = add_older_codex_session(home, tmp_path / "older")
+        expected[older] = run.next_turn(home, older).request
+
+    outcome = slim(home)
+    assert {rule.name for rule in outcome.rules if agent in rule.name} == RULES_USED[agent]
+    if not RULES_USED[agent]:
+        assert outcome.changed == []
+        return
+    assert {each: run.next_turn(home, each).request for each in expected} == expected
+    assert {session.id for session in list_sessions(home).sessions} == sessions | expected.keys()
+    if agent != "claude-code":
+        assert run.listed_sessions(home) == sessions  # The older one did not come from `exec`.

@@ -14,7 +14,7 @@ from agentfootprint.frameworks.slim_rules import (
     UnknownFormatError,
 )
 
-_PROVED_ON = ("Claude Code 2.1.358",)
+_PROVED_ON = ("Claude Code 2.1.12", "Claude Code 2.1.358")
 # A session's transcript, or a sub-agent's: beside it in older versions, and below it in newer.
 _TRANSCRIPT = re.compile(r"/projects/[^/]+/(?:[^/]+/subagents/(?:.+/)?agent-)?[^/]+\.jsonl$")
 
@@ -88,10 +88,8 @@ RULES = (
         name="claude-code-results",
         findings="same-value-twice giant-record inline-media",
         removes="the second copy of tools' results",
-        price=f"The terminal interface and /export show only the first {_PREVIEW} characters of "
-        "an earlier command's, search's or MCP tool's output. What the model was not shown of "
-        "an output is lost, unless it is in tool-results. So is the copy of a file from before "
-        "each edit, which rewinding does not use.",
+        price=f"The terminal interface shows only the first {_PREVIEW} characters of an earlier "
+        "output. What the model was not shown of it is lost, unless it is in tool-results.",
         proved_on=_PROVED_ON,
         path=_TRANSCRIPT,
         editor=_for_rows_with(b'"toolUseResult"', _shorten_result),

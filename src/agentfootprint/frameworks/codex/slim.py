@@ -116,9 +116,8 @@ RULES = (
         name="codex-compactions",
         findings="history-resaved repeated-media sliding-window constant-payload",
         removes="the history in compactions that a later one replaced",
-        price="A fork from before the last compaction starts with less: the user's words and the "
-        "summary, but no images, or the summary alone if the provider encrypted it. `history` "
-        "begins those earlier stretches with the summary alone.",
+        price="A fork from before the last compaction keeps its summary, but may lack the "
+        "user's earlier messages and images. `history` lacks them there too.",
         proved_on=_PROVED_ON,
         path=re.compile(r"/(?:archived_)?sessions/(?:.+/)?rollout-[^/]+\.jsonl$"),
         editor=lambda _root: _replaced_compactions,
