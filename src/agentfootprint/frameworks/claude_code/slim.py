@@ -89,7 +89,8 @@ RULES = (
         findings="same-value-twice giant-record inline-media",
         removes="the second copy of tools' results",
         price=f"The terminal interface shows only the first {_PREVIEW} characters of an earlier "
-        "output. What the model was not shown of it is lost, unless it is in tool-results.",
+        "output. What the model was not shown of it is lost, unless it is in tool-results. "
+        "So is each edit's copy of the file, which rewinding does not use.",
         proved_on=_PROVED_ON,
         path=_TRANSCRIPT,
         editor=_for_rows_with(b'"toolUseResult"', _shorten_result),
