@@ -3,8 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
-from agentfootprint import plan_erase, read_history
-from agentfootprint.shrink.finding.api import find
+from agentfootprint import find, plan_erase, read_history
 
 
 def planned(stores, *selection, **options):

@@ -175,6 +175,8 @@ class Traces:
     """Finds marks in a session's stored bytes that a fork copies, and no other session has."""
     bookkeeping: tuple[str, ...] = ()
     """Globs for the names of files and tables that keep a session's id, and none of its content."""
+    of_projects: tuple[str, ...] = ()
+    """Globs for the whole paths of the tool's copies of a workspace, which no session owns."""
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,29 @@
 """Erasing LangGraph's threads and namespaces, the search afterwards, and the receipt."""
 
 import json
+import random
 import shutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 from langgraph.store.sqlite.base import VECTOR_MIGRATIONS
 from support.erasing import assert_gone, erase, files_with, planned, said_in
-from support.langgraph_graphs import chat, stock, talk, text
+from support.langgraph_graphs import chat, stock, talk, text, thread
 
-from agentfootprint import Archive, Selection, UsageError, list_sessions, plan_prune
+from agentfootprint import Archive, Selection, UsageError, find, list_sessions, plan_prune
 from agentfootprint.checkpointer import CompactSaver
 from agentfootprint.cli.main import run
-from agentfootprint.shrink.finding.api import find
 
 ALICE = Selection(where={"user": "alice"})
 SAID = text("a0", 400)
 """What was first asked in thread a. All threads get the same answer."""
 MARKER = SAID[:40]
+NOISE = random.Random(0).randbytes(9000)
 
 
 def converse(saver):
@@ -64,6 +66,19 @@ def test_a_thread_is_gone_and_the_other_goes_on(open_saver, kind, tmp_path, requ
         assert len(talk(chat(saver), 1, "b", first=2)["messages"]) == 6
 
 
+@pytest.mark.parametrize("open_saver", [stock, CompactSaver.from_conn_string])
+def test_only_what_no_session_owns_has_to_be_readable(open_saver, tmp_path):
+    with open_saver(tmp_path / "a.sqlite") as saver:
+        converse(saver)
+        graph = chat(saver)
+        sealed = HumanMessage("", additional_kwargs={"sealed": NOISE})
+        graph.update_state(thread("b"), {"messages": [sealed]})
+    (tmp_path / "sealed.bin").write_bytes(NOISE)
+    receipt = erase(tmp_path, ALICE)
+    assert [left.name for left in receipt.left] == [str(tmp_path / "sealed.bin")]
+    assert "belongs to what stays" in receipt.out_of_reach[-1]
+
+
 NAMESPACES = [("memories", "alice"), ("a", "notes"), ("memories", "alice2"), ("malice",), ("b",)]
 
 
@@ -101,7 +116,8 @@ def test_vectors_go_with_their_namespace(tmp_path):
         remember(memory)
         # Its own table, filled here since not every Python can load the extension that it wants.
         memory.conn.executescript(f"""{"".join(VECTOR_MIGRATIONS)}
-            INSERT INTO store_vectors (prefix, key, field_name) SELECT prefix, key, '$' FROM store""")
+            INSERT INTO store_vectors (prefix, key, field_name)
+            SELECT prefix, key, '$' FROM store""")
     receipt = erase(tmp_path / "m.sqlite", ALICE)
     assert [(each.place.split()[-1], each.count) for each in receipt.erased] == [
         ("store_vectors", 1),

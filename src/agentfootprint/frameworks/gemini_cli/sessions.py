@@ -47,5 +47,7 @@ SESSIONS = SessionRules(
     ),
     lines=(Lines("logs.json", _session_of_typed_line, time="timestamp"),),
     root=ROOT,
-    traces=Traces(inherited=re.compile(rb'"id": ?"%b"' % _ID.encode())),
+    traces=Traces(
+        inherited=re.compile(rb'"id": ?"%b"' % _ID.encode()), of_projects=("*/.gemini/history/*",)
+    ),
 )

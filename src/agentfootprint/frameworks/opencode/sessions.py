@@ -49,6 +49,7 @@ SESSIONS = SessionRules(
     rows=(*(replace(table, database="opencode*.db") for table in _TABLES), *_TABLES),
     root=ROOT,
     traces=Traces(
+        of_projects=("*/opencode/snapshot/*",),
         logs=("log/*.log",),
         attachments=(
             Attachments(re.compile(rb"tool-output[/\\]{1,4}(tool_\w{1,64})"), "tool-output/{}"),

@@ -162,7 +162,8 @@ class ErasePlan:
         targets = self._targets.searchable()
         if chosen := self._chosen:
             erased = {*map(shown, chosen.ids), *receipt.sessions}
-            sought = Sought(erased, set(map(shown, chosen.spared)), samples)
+            places = {place for each in self._live for place in each.places_that_stay()}
+            sought = Sought(erased, set(map(shown, chosen.spared)), samples, places)
             search_again(targets, sought, receipt, self._file, isolate=self._isolate)
         else:
             search_for_credentials(targets, receipt, isolate=self._isolate)
@@ -176,12 +177,12 @@ class ErasePlan:
             before=sum(effect.before for effect in effects),
             after=sum(effect.after for effect in effects),
             room=max((effect.room for effect in effects), default=0),
+            out_of_reach=list(_OUT_OF_REACH),
             notes=list(self._notes),
             warnings=list(self._warnings),
         )
         for name in _LISTS:
             getattr(receipt, name).extend(x for effect in effects for x in getattr(effect, name))
-        receipt.out_of_reach += _OUT_OF_REACH
         return _without_repeats(receipt)
 
 

@@ -11,13 +11,13 @@ from datetime import timedelta
 from pathlib import Path
 
 from agentfootprint.core.errors import FootprintError, UsageError
-from agentfootprint.frameworks.sessions.parts import FilePart, LinesPart, Session
+from agentfootprint.frameworks.sessions.parts import FilePart, LinesPart, RowsPart, Session
 from agentfootprint.shrink.apply import Progress, Pruning, outcome_of
 from agentfootprint.shrink.erasing import logs
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect
 from agentfootprint.shrink.erasing.mentions import shared_with_others
 from agentfootprint.shrink.erasing.receipt import Erased
-from agentfootprint.shrink.erasing.samples import samples_of, samples_of_sessions
+from agentfootprint.shrink.erasing.samples import samples_of_sessions
 from agentfootprint.shrink.erasing.scrubbing import scrub_database
 from agentfootprint.shrink.erasing.tables import TraceTables, trace_tables
 from agentfootprint.shrink.holders.kinds import Holders
@@ -82,6 +82,20 @@ class LiveErasure:
     def has_namespaces(self) -> bool:
         return any(tables.has_namespaces for tables in self._tables)
 
+    def places_that_stay(self) -> Iterator[str]:
+        """The files and tables of the sessions that were not chosen, as a search names them."""
+        for part in (part for session in self.passed_over for part in session.parts):
+            if not isinstance(part, RowsPart):
+                yield shown(str(part.path))
+                continue
+            # A search gives CompactSaver's whole values under the names of the stock tables.
+            for table in (part.rule.table, part.rule.table.removeprefix("compact_")):
+                if isinstance(part.database, Path):
+                    yield shown(f"{part.database}, table {table}")
+                else:
+                    server, _, schema = part.database.rpartition("#")
+                    yield from (f"{server}, table {name}" for name in (table, f"{schema}.{table}"))
+
     def refuse_doubts(self) -> None:
         """Refuse a store that nothing describes, and an id that could mean several sessions."""
         if not self._tables:
@@ -126,7 +140,7 @@ class LiveErasure:
     def samples(self) -> Iterator[str]:
         yield from samples_of_sessions(self._plan)
         for tables in self._rows:
-            yield from samples_of(tables.texts(self._traced))
+            yield from tables.samples(self._traced)
 
     def apply(self, progress: Progress) -> Effect:
         traces = self.remove_traces()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from agentfootprint.archive.api import Archive
@@ -11,7 +12,8 @@ from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.operands import StrPath
 from agentfootprint.core.units import plural
 from agentfootprint.frameworks.recognise import profiles
-from agentfootprint.measure.search.results import Found, Match
+from agentfootprint.frameworks.session_rules import Traces
+from agentfootprint.measure.search.results import Found, Match, Unsearched
 from agentfootprint.shrink.erasing.erasure import Effect
 from agentfootprint.shrink.erasing.receipt import Checked, Receipt
 from agentfootprint.shrink.erasing.samples import spread
@@ -37,6 +39,8 @@ class Sought:
     """The ids of the sessions that were chosen."""
     staying: Collection[str]
     samples: list[str]
+    places_of_others: Collection[str] = ()
+    """The files and tables in which all belongs to one session or another, and some stays."""
     ids: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -44,6 +48,15 @@ class Sought:
         long_ids = sorted(each for each in self.erased if len(each) >= _SHORTEST_ID)
         self.ids = [each for each in spread(long_ids, _MOST_IDS) if each not in others]
         self.samples = spread(sorted(set(self.samples) - set(self.ids)), _MOST_SAMPLES)
+
+    def is_beside_the_point(self, gap: Unsearched) -> bool:
+        """Whether what could not be searched is known to belong to something that stays."""
+        steps = accumulate(gap.place.split(", "), lambda start, more: f"{start}, {more}")
+        globs = (glob for traces in _all_traces() for glob in traces.of_projects)
+        return gap.reason in ("encrypted", "unknown", "limit") and (
+            any(step in self.places_of_others for step in steps)
+            or any(fnmatch(gap.place, glob) for glob in globs)
+        )
 
     def is_of_another(self, match: Match) -> bool:
         """Whether it lies in a session that was not chosen."""
@@ -74,6 +87,8 @@ def search_again(
         name: _search(name, stores, receipt, text=texts, isolate=isolate)
         for name, stores in targets.items()
     }
+    for result in filter(None, found.values()):
+        _set_apart(result, sought, receipt)
     of_others = [m for each in found.values() if each for m in each.matches]
     of_others = [match for match in of_others if sought.is_of_another(match)]
     owned = {at for match in of_others for at in match.texts if at >= len(sought.ids)}
@@ -89,7 +104,7 @@ def search_again(
                 continue
             count += match.count
             what = FOUND_CONTENT if has_content else "the search found an erased session's id"
-            receipt.left.append(Left(_file(match), shown(f"{what} in {match.place}")))
+            receipt.left.append(Left(_file(match), shown(what + _within(match))))
         if result:
             receipt.checked.append(Checked(place=name, how=how, matches=count))
     if others := sorted({str(match.session) for match in of_others}):
@@ -106,10 +121,11 @@ def search_for_credentials(
     """Search each target for keys, and add the result to the receipt."""
     for name, stores in targets.items():
         if found := _search(name, stores, receipt, credentials=True, isolate=isolate):
+            add_unsearched(found, receipt)
             receipt.checked.append(Checked(place=name, how="credentials", matches=found.count))
             explained = {each.name.partition(", table ")[0] for each in receipt.left}
             receipt.left += (
-                Left(_file(match), shown(f"the search found a key in {match.place}"))
+                Left(_file(match), shown(f"the search found a key{_within(match)}"))
                 for match in found.matches
                 if _file(match) not in explained
             )
@@ -129,18 +145,28 @@ def _search(
     except (OSError, FootprintError) as error:
         receipt.failures.append(f"Could not search {name} afterwards: {cause_of(error)}.")
         return None
-    add_unsearched(found, receipt)
     return found
+
+
+def _set_apart(found: Found, sought: Sought, receipt: Receipt) -> None:
+    """What is unreadable in another session, such as encrypted reasoning, is no remaining copy."""
+    gaps = {gap.place: gap for gap in found.unsearched if sought.is_beside_the_point(gap)}
+    receipt.out_of_reach += (
+        f"{place} belongs to what stays, and could not be searched whole: {gap.why.rstrip('.')}."
+        for place, gap in gaps.items()
+    )
+    others = [gap for gap in found.unsearched if not sought.is_beside_the_point(gap)]
+    add_unsearched(Found(unsearched=others), receipt)
 
 
 def add_unsearched(found: Found, receipt: Receipt | Effect) -> None:
     """Name what a search could not read."""
     for each in found.unsearched:
         if each.reason == "credential":  # A tool's own login file is never opened, on purpose.
-            receipt.out_of_reach.append(f"{each.place} in {each.store} was not read: {each.why}.")
+            receipt.out_of_reach.append(f"{each.place} was not read: {each.why}.")
         else:
             why = f"it could not be searched: {each.why.rstrip('.')}"
-            receipt.left.append(Left(f"{each.store}: {each.place}", why))
+            receipt.left.append(Left(each.place, why))
 
 
 def _file(match: Match) -> str:
@@ -149,11 +175,20 @@ def _file(match: Match) -> str:
     return shown(str(path)) if match.file and os.path.lexists(path) else match.store
 
 
+def _within(match: Match) -> str:
+    """The end of a clause, which says where in its file or store a match is."""
+    detail = match.place.removeprefix(_file(match)).strip(" ,:")
+    return f" in {detail}" if detail else " there"
+
+
 def _is_in(match: Match, file: Path | None) -> bool:
     return file is not None and Path(_file(match)).resolve() == file.resolve()
 
 
 def _is_bookkeeping(match: Match) -> bool:
-    described = filter(None, (profile.sessions for profile in profiles().values()))
     name = match.table.rpartition(".")[2] or PurePosixPath(match.file).name
-    return any(fnmatch(name, glob) for rules in described for glob in rules.traces.bookkeeping)
+    return any(fnmatch(name, glob) for traces in _all_traces() for glob in traces.bookkeeping)
+
+
+def _all_traces() -> list[Traces]:
+    return [profile.sessions.traces for profile in profiles().values() if profile.sessions]

@@ -12,14 +12,14 @@ from agentfootprint.frameworks.sessions.catalog import is_sqlite
 from agentfootprint.frameworks.sessions.files import walk
 from agentfootprint.frameworks.sessions.understood import fits
 from agentfootprint.shrink.erasing.erasure import Chosen
+from agentfootprint.shrink.erasing.samples import samples_of
 from agentfootprint.shrink.holders.rows.database import Database
 from agentfootprint.shrink.holders.rows.sqlite_database import SqliteDatabase
 from agentfootprint.shrink.store import Store
 from agentfootprint.sources.servers.kinds import server_at
-from agentfootprint.sources.sql import Row, quoted
+from agentfootprint.sources.sql import quoted
 
 _SAMPLED_ROWS = 20
-_SAMPLED_LENGTH = 4000
 
 
 class TraceTables:
@@ -43,20 +43,20 @@ class TraceTables:
             }
         return Counter({table: rows[0][0] for table, rows in counts.items()})
 
-    def texts(self, chosen: Chosen) -> list[str]:
-        """The beginnings of some values that go."""
-        found: list[Row] = []
-        with closing(self.database), self.database.reading():
+    def samples(self, chosen: Chosen) -> list[str]:
+        """Stretches of the values that go, which no row that stays has."""
+        samples: list[str] = []
+        with closing(self.database), self.database.reading() as sql, suppress(UnicodeDecodeError):
             conditions = dict(self._conditions(chosen))
             for rule in self._rules:
-                if rule.table in conditions and rule.content:
-                    text = f"substr(CAST({quoted(rule.content)} AS text), 1, {_SAMPLED_LENGTH})"
-                    rows = f"{quoted(rule.table)} WHERE {conditions[rule.table]}"
-                    with suppress(UnicodeDecodeError):
-                        found += self.database.execute(
-                            f"SELECT {text} FROM {rows} LIMIT {_SAMPLED_ROWS}"
-                        )
-        return [text for (text,) in found if text]
+                if rule.content and (goes := conditions.get(rule.table)):
+                    texts = f"SELECT CAST({quoted(rule.content)} AS text) FROM {quoted(rule.table)}"
+                    going = self.database.execute(f"{texts} WHERE {goes} LIMIT {_SAMPLED_ROWS}")
+                    own = samples_of(text or "" for (text,) in going)
+                    for (text,) in sql.stream(f"{texts} WHERE NOT ({goes})"):
+                        own = [each for each in own if each not in (text or "")]
+                    samples += own
+        return samples
 
     def delete(self, chosen: Chosen) -> Counter[str]:
         with closing(self.database), self.database.writing([rule.table for rule in self._rules]):
