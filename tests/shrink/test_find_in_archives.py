@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import apsw
+import obstore
 import pytest
 from support.archives import flip, packs_by_size
 from support.langgraph_graphs import chat, stock
@@ -38,6 +39,7 @@ def store(tmp_path):
     return tmp_path / "store"
 
 
+@pytest.mark.slow
 def test_every_snapshot_is_searched(store, tmp_path):
     archive = Archive(tmp_path / "repo", "secret")
     first, second = archive.add(store).snapshot, archive.add(store).snapshot
@@ -71,7 +73,7 @@ def test_damage_is_named_and_a_pack_set_aside_is_searched(store, tmp_path):
     archive = Archive(tmp_path / "repo")
     archive.add(store)
     for pack in packs_by_size(tmp_path / "repo"):
-        flip(pack, -1)
+        flip(pack, 1)
     assert not here(archive).complete
     archive.repair()
     found = here(archive)
@@ -79,15 +81,17 @@ def test_damage_is_named_and_a_pack_set_aside_is_searched(store, tmp_path):
     assert not found.complete
 
 
+@pytest.mark.slow
 def test_pruned_files_keep_their_session_and_name(tmp_path):
     home, archive = codex_home(tmp_path / "home", size=100), Archive(tmp_path / "repo")
-    append_line(home, 1, "Zoë")
+    append_line(home, 6, "Zoë")
     (before,) = here(home).matches
-    prune(home, select(1), archive, quiet_for=timedelta())
+    prune(home, select(6), archive)
     (after,) = here([home, archive]).matches
-    assert (after.session, after.file, after.count) == (uid(1), before.file, 1)
+    assert (after.session, after.file, after.count) == (uid(6), before.file, 1)
 
 
+@pytest.mark.slow
 def test_compact_rows_count_as_stock_rows_do_wherever_they_are_kept(tmp_path):
     with stock(tmp_path / "stock.db") as saver:
         converse(saver)
@@ -110,6 +114,7 @@ def test_a_piece_that_no_checkpoint_uses_is_searched(tmp_path):
     assert set(whose(here(tmp_path / "compact.db"))) == {(None, "compact_content")}
 
 
+@pytest.mark.slow
 def test_the_database_that_a_slim_kept_is_searched(tmp_path):
     with closing(apsw.Connection(str(tmp_path / "state.db"))) as db:
         db.execute("CREATE TABLE t (session_id, body)")
@@ -127,3 +132,15 @@ def test_a_server_is_searched(postgres):
     found = here(postgres)
     assert found.complete
     assert set(whose(found)) == {("hers", "checkpoints"), ("hers", "writes")}
+
+
+@pytest.mark.slow
+def test_a_bucket_and_an_archive_in_it_are_searched_by_workers(s3, store):
+    objects = obstore.store.from_url("s3://bucket/logs", client_options={"allow_http": True})
+    objects.put("log.jsonl", (store / "log.jsonl").read_bytes())
+    snapshot = Archive("s3://bucket/repo").add(store).snapshot
+    found = find(["s3://bucket/logs", "s3://bucket/repo"], text="Zoë", jobs=1)
+    assert [(match.place, match.session) for match in found.matches] == [
+        ("s3://bucket/logs/log.jsonl", "a"),
+        (f"s3://bucket/repo, snapshot {snapshot}, store/log.jsonl", "a"),
+    ]

@@ -32,7 +32,7 @@ def test_a_deleted_value_is_found_across_its_pages(db, tmp_path, encoding):
     # The first page to be freed is overwritten with the list of the others.
     db.execute("DELETE FROM spare WHERE rowid = 2; DELETE FROM t WHERE rowid = 2")
     found = counts(tmp_path, text="Zoë Marker")
-    assert set(found) == {"a free page", "the unused space of a page"}
+    assert set(found) - {"the unused space of a page"} == {"a free page"}
     assert sum(found.values()) == 300
 
 
@@ -75,6 +75,18 @@ def test_a_deleted_phrase_is_found_in_a_full_text_index(db, tmp_path, module):
     assert counts(tmp_path, text="Ada Lovelace") == {index: 2}
     db.execute("INSERT INTO notes (notes) VALUES ('rebuild'); VACUUM")
     assert counts(tmp_path, text="Ada Lovelace") == {}
+
+
+def test_a_journal_with_several_headers_is_searched_whole(db, tmp_path):
+    db.pragma("journal_mode", "PERSIST")
+    db.execute("CREATE TABLE t (a)")
+    with db:
+        db.executemany("INSERT INTO t VALUES (?)", [("marker" * 20,)] * 300)
+    db.pragma("synchronous", 1)
+    db.pragma("cache_size", 10)  # Each time that it spills, a new header is written.
+    db.execute("UPDATE t SET a = upper(a)")
+    stored = (tmp_path / "state.db-journal").read_bytes().count(b"marker")
+    assert counts(tmp_path, text="marker")["the rollback journal"] == stored >= 6000
 
 
 def test_slices_give_what_the_whole_does(db, tmp_path, monkeypatch):

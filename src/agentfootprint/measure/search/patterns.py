@@ -23,6 +23,8 @@ _USUAL_REACH = 4096
 # A regular expression has this much time to start with, and earns more by what it is given.
 _FIRST_SECONDS, _SECONDS_A_BYTE, _SECONDS_A_VALUE = 2.0, 1e-6, 1e-4
 _MOST_SAVED_SECONDS = 10.0
+_LARGEST_UNROLLED = 100_000
+_TOKEN = regex.compile(r"\{(\d{1,18})\d*(?:,\d*)?\}|\\.|\[\^?\]?(?:\\.|[^\]])*+\]|.", regex.DOTALL)
 _OWN_FLAGS = regex.MULTILINE | regex.VERSION0
 
 
@@ -123,6 +125,10 @@ class _Regex:
     def __init__(self, source: str, *, ignore_case: bool) -> None:
         if not source:
             raise UsageError("The regular expression is empty.")
+        if _unrolled_size(source) > _LARGEST_UNROLLED:
+            raise UsageError(
+                f"The regular expression demands over {_LARGEST_UNROLLED:,} repetitions."
+            )
         try:
             self._compiled = regex.compile(source, _OWN_FLAGS | regex.IGNORECASE * ignore_case)
         except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
@@ -148,6 +154,22 @@ class _Regex:
 
     def candidates(self, values: list[bytes]) -> Iterable[bytes]:
         return values  # Joining them would change what anchors and lookarounds see.
+
+
+def _unrolled_size(source: str) -> int:
+    """About how many steps a regular expression compiles to. `x{1000}` is a thousand of x."""
+    groups, last = [0], 0
+    for token in _TOKEN.finditer(source):
+        if token[1]:
+            copies = max(int(token[1]), 1)
+            groups[-1] += last * (copies - 1)
+            last *= copies
+        elif token[0] == "(":
+            groups.append(0)
+        else:
+            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return sum(groups)
 
 
 def _in_bytes(text: str, spans: Iterable[Occurrence]) -> list[Occurrence]:

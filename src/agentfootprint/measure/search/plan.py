@@ -1,6 +1,7 @@
 """Planning the search of a tree or a server."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct, field
@@ -10,6 +11,8 @@ from agentfootprint.measure.search.tasks import NameSearch, SearchTask, ServerSe
 from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.sources.files.tree import File, Folder, Tree, Unreadable
 from agentfootprint.sources.servers.server import Server
+
+_PACK = re.compile(r"(.*/)packs/[0-9a-f]{16}-[0-9a-f]{8}")
 
 
 class StorePlan(Struct, kw_only=True):
@@ -76,7 +79,7 @@ def _is_new(file: File, key: object, seen: set[object]) -> bool:
 
 def _archives_among(names: set[str]) -> Iterator[str]:
     """The folders that have an archive's `config` and `packs`."""
-    folders = {name.rpartition("packs/")[0] for name in names if "/packs/" in name}
+    folders = {pack[1] for pack in map(_PACK.fullmatch, names) if pack}
     return (folder for folder in sorted(folders) if f"{folder}config" in names)
 
 

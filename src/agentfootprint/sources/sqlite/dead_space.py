@@ -18,9 +18,13 @@ from agentfootprint.sources.sqlite.file_format import Frame, read_at
 
 _FREE, _TREE = -2, -1
 _POINTER_BYTES = 4
+_BETWEEN_FRAMES = 8
 _TREE_PAGE_TYPES = (2, 5, 10, 13)
 # A cell that overflows ends with a page's number, whose first byte is 0 in all but huge files.
-_TEXT_THEN_POINTER = re.compile(rb"\0(?<=[^\0-\x08]\0)(?!\0\0\0)(?=...)", re.DOTALL)
+# In UTF-16, the text before it may end with a 0 too.
+_TEXT_THEN_POINTER = re.compile(
+    rb"\0(?!\0\0\0)(?:(?<=[^\0-\x08]\0)|(?<=[^\0-\x08]\0\0))(?=...)", re.DOTALL
+)
 
 
 class Stretch(NamedTuple):
@@ -69,7 +73,8 @@ class DeadSpace:
                 else:
                     yield from self._whole(suffix, frame, place)
             # A frame that was cut short, or those of a time when pages had another size.
-            end = frames[-1].offset + size if frames else 0
+            gap = _BETWEEN_FRAMES if suffix == "-journal" else 0
+            end = frames[-1].offset + size + gap if frames else 0
             yield from self._whole(suffix, Frame(0, end), place, 2 * size)
 
     def _current(self, suffix: str, frame: Frame) -> Iterator[Stretch]:
@@ -94,6 +99,12 @@ class DeadSpace:
             cuts = self._cuts_of_cells(data, suffix, frame)
         else:  # An overflow page begins with the next one's number.
             cuts = [(len(data), self._continuations(data[:_POINTER_BYTES], suffix, frame))]
+        if suffix == "-journal":
+            # After a journal's second header, pages lie elsewhere than `frame` supposes. So no
+            # byte between two frames is passed over, and text may run from one into the next.
+            rest = read_at(stream, frame.offset + len(data), _BETWEEN_FRAMES + self._page_size)
+            data += rest[:_BETWEEN_FRAMES]
+            cuts.append((len(data), [rest[_BETWEEN_FRAMES:]]))
         yield Stretch(file.name, place, data, cuts)
 
     def _use_of(self, page: int) -> int:
