@@ -9,6 +9,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from support import erasing
 from support.archives import flip, make_store, noise, packs_by_size
 from support.erasable_archives import MARKER, erase, fill, marked_home, objects_with, planned
 from support.paths import CHECKOUT
@@ -154,6 +155,16 @@ def test_rows_that_were_deleted_before_the_snapshot_leave_its_free_pages(home, a
 
 
 @slow
+def test_the_receipt_of_a_store_and_its_archive_is_complete(home, archive):
+    # The search would take random bytes for encrypted ones.
+    execute(home / "thread_history_1.sqlite", "UPDATE thread_items SET item = 'text'")
+    archive.add(home)
+    receipt = erasing.erase([home, archive], select(where={"title": MARKER}))
+    assert (receipt.sessions, receipt.complete, len(receipt.checked)) == ([uid(2)], True, 2)
+    assert objects_with(archive, MARKER, uid(2)) == []
+
+
+@slow
 def test_a_slims_original_is_rewritten_and_is_no_longer_undone(home, archive):
     database = home / "state_5.sqlite"
     execute(database, "CREATE TABLE waste AS SELECT zeroblob(3000000)")
@@ -175,12 +186,14 @@ def test_another_databases_thread_of_the_same_name_stays(tmp_path, archive):
     for name in "ab":
         with stock(folder / f"{name}.sqlite") as saver:
             talk(chat(saver), 1, "1")
-    added, other = archive.add(folder).snapshot, contents(folder / "b.sqlite")
+    execute(folder / "b.sqlite", "CREATE TABLE waste AS SELECT randomblob(50000)")
+    execute(folder / "b.sqlite", "DROP TABLE waste")
+    added, other = archive.add(folder).snapshot, (folder / "b.sqlite").read_bytes()
     for _ in range(2):
         erase(archive, select("1"), stores=frozenset([str(folder / "a.sqlite")]))
     archive.restore(added, tmp_path / "out")
     assert execute(tmp_path / "out/stores/a.sqlite", "SELECT * FROM checkpoints") == []
-    assert contents(tmp_path / "out/stores/b.sqlite") == other
+    assert (tmp_path / "out/stores/b.sqlite").read_bytes() == other
 
 
 @slow

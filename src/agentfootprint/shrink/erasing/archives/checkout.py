@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -80,14 +80,23 @@ class Checkout:
         """A path or a sentence, with the paths in it as they were in the store."""
         return text.replace(str(self.top), "")
 
-    def edits(self, rewriter: Rewriter) -> dict[bytes, SnapshotEntry | None]:
-        """Store the files that have changed since `fill`, and say which those are and what went."""
+    def edits(
+        self, rewriter: Rewriter, besides: Iterable[Path] = ()
+    ) -> dict[bytes, SnapshotEntry | None]:
+        """Store the files that have changed since `fill`, and say which those are and what went.
+
+        Args:
+            besides: Databases that stay as the snapshot has them, with their sidecars.
+        """
+        unedited = {Path(f"{each}{end}") for each in besides for end in ("", *SIDECAR_SUFFIXES)}
         for path in self._files():
             is_log = path.name.endswith(("-wal", "-journal")) and path.stat().st_size
             if is_log and path not in self._entries:
                 raise FootprintError(f"{path} holds changes that are not in its database.")
         edits: dict[bytes, SnapshotEntry | None] = {}
         for path, entry in self._entries.items():
+            if path in unedited:
+                continue
             if entry.kind == "symlink":
                 target = Path(os.path.normpath(self._linked_to(path, entry)))
                 went = (each for each in (target, path.parent) if each in self._entries)

@@ -12,7 +12,7 @@ from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.frameworks.sessions.catalog import is_sqlite
 from agentfootprint.frameworks.sessions.files import walk
-from agentfootprint.frameworks.sessions.parts import Catalog, Session
+from agentfootprint.frameworks.sessions.parts import Catalog, Session, path_of
 from agentfootprint.shrink.erasing.archives.checkout import Checkout
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect, Erasure
 from agentfootprint.shrink.erasing.live import plan_copy_erasure
@@ -79,8 +79,11 @@ class FilesSnapshot:
         effects = [remnants, *(erasure.apply(lambda *_: None) for erasure in erasures)]
         if failures := [failure for each in effects for failure in each.failures]:
             raise FootprintError(failures[0])
-        effect = self._described(effects)
-        return effect, self._checkout.edits(rewriter) if effect.erased else {}
+        # Every database was scrubbed. One from which nothing went is to keep its bytes.
+        places = {each.place.partition(", table ")[0] for part in effects for each in part.erased}
+        databases = filter(is_sqlite, walk([self._checkout.top], lambda _: None))
+        others = [path for path in databases if shown(str(path)) not in places]
+        return self._described(effects), self._checkout.edits(rewriter, others) if places else {}
 
     def _plan(self, going: Collection[SessionKey]) -> tuple[list[Erasure], Effect]:
         """The erasures of the unpacked copy, and the remnants that their scrubbing will remove."""
@@ -94,11 +97,11 @@ class FilesSnapshot:
         for home in sorted({each.home for each in leaving if each.home and each.id in staying}):
             own = frozenset(each.id for each in leaving if each.home == home) & staying
             erasures.append(plan_copy_erasure(Store(home), Chosen(Selection(), own)))
-        unlisted = ids - {each.id for each in leaving}
+        edited = {path_of(part) for session in leaving for part in session.parts}
         remnants = [
             Erased(place=str(path), what="remnant", count=1)
             for path in sorted(map(Path, catalog.databases))
-            if _has_remnants(path, unlisted)
+            if path not in edited and _has_remnants(path, ids)
         ]
         return erasures, Effect(erased=remnants)
 
