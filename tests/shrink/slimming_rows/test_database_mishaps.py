@@ -33,7 +33,7 @@ def test_a_kill_at_each_step_on_postgres(postgres, tmp_path):
         for name in "ab":
             talk(chat(saver), 1, name)
     query(postgres, "DELETE FROM checkpoints")
-    assert mishaps("kill_on_server", tmp_path, postgres) >= 4
+    assert mishaps("kill_on_server", tmp_path, postgres) >= 3  # Two deletions, and their commit.
 
 
 @pytest.mark.parametrize("mode", ["delete", "killed"])
