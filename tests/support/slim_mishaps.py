@@ -11,13 +11,13 @@ from pathlib import Path
 from agentfootprint import Archive, list_sessions, plan_restore, read_history
 from support.mishaps import _at_each_fullness, _Disk, _killed_at
 from support.prunable import contents, execute
-from support.slimmable import chroma_folder, claude_home, plan, slim
+from support.slimmable import add_session, chroma_folder, plan, slim, transcript
 
 
 def _store(folder):
     """It needs each kind of change that is made to files."""
     store = folder / "store"
-    claude_home(store)
+    add_session(store / ".claude", 1)
     chroma_folder(store / "vectors")
     logs = store / "logs_2.sqlite"
     execute(
@@ -29,10 +29,7 @@ def _store(folder):
 
 def _as_its_tools_see(store):
     listed = list_sessions(store / ".claude")
-    history = read_history(store / ".claude" / "projects", isolate=False)
-    said = {
-        each.source: each.messages for each in history.conversations if "tmp" not in each.source
-    }
+    said = read_history(transcript(store / ".claude", 1), isolate=False).conversations
     return sorted(each.id for each in listed.sessions), listed.warnings, said
 
 

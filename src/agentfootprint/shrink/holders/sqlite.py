@@ -53,14 +53,18 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
                 packed = packed_size(self.database, merged(map(going, shares)))
         return self.forecast(packed)
 
-    def forecast(self, packed: int | None) -> Estimate:
-        """What `reclaim` would do, if a VACUUM left this size. With None, it would not be tried."""
+    def forecast(self, packed: int | None, freed_first: int = 0) -> Estimate:
+        """What `reclaim` would do, if a VACUUM left this size. With None, it would not be tried.
+
+        Args:
+            freed_first: The bytes that other steps will have freed on its disk by then.
+        """
         with self.database.reading(fresh=False) as sql:
             db = sql.connection
             pages = db.pragma("page_count") * db.pragma("page_size")
             packed = pages if packed is None else packed
             is_worthwhile = _is_worthwhile(pages - packed, packed)
-            obstacle = self._obstacle_to_vacuum(db, packed) if is_worthwhile else None
+            obstacle = self._obstacle_to_vacuum(db, packed, freed_first) if is_worthwhile else None
             is_vacuumed = is_worthwhile and not obstacle
             shrinks = is_vacuumed or db.pragma("auto_vacuum")
         after = packed if shrinks else pages
@@ -135,7 +139,7 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
             return [self._not_vacuumed(f"only its own program can rebuild it ({error})", gain)]
         return []
 
-    def _obstacle_to_vacuum(self, db: Any, packed: int) -> str | None:
+    def _obstacle_to_vacuum(self, db: Any, packed: int, freed_first: int = 0) -> str | None:
         if dependant := what_needs_rowids(db, _described_tables()):
             return f"VACUUM may renumber rows, and {dependant} may depend on their numbers"
         if collation := foreign_collation(db):
@@ -144,7 +148,8 @@ class SqliteHolder(RowsHolder[SqliteDatabase]):
             stall = f"rewriting {format_bytes(packed)} would hold up the program that has it open"
             return f"{stall}. Stop that program. {_AGAIN}"
         for folder, room in self._room_for_vacuum(packed).items():
-            if room > shutil.disk_usage(folder).free:
+            is_same_disk = folder.stat().st_dev == self._path.stat().st_dev
+            if room > shutil.disk_usage(folder).free + freed_first * is_same_disk:
                 return f"VACUUM needs {format_bytes(room)} in {folder}. Make room. {_AGAIN}"
         return None
 

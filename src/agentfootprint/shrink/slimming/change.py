@@ -36,6 +36,12 @@ class Survey:
     """The name of each file or database that a rule leaves, and a clause that says why."""
     recognised: bool = False
     """Whether any rule knew something here, even if it found nothing to remove."""
+    changes: list["Change"] = field(default_factory=list)
+    """Those that have been planned so far."""
+
+    def freed_before(self, room: int) -> int:
+        """The bytes that will be free before a change that needs this much room has its turn."""
+        return sum(change.frees for change in self.changes if change.room <= room)
 
 
 class Saving(NamedTuple):

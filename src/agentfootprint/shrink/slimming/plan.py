@@ -95,9 +95,11 @@ def make_plan(
     plan = Plan(survey, archive, [], {}, list(catalog.warnings))
     _list_files(plan)
     plan.before = plan.size_now()
-    changes = [change for kind in KINDS for change in kind_named(kind).plan(survey)]
+    for kind in KINDS:
+        for change in kind_named(kind).plan(survey):
+            survey.changes.append(change)
     # Those that need the least room come first, and so make room for the others.
-    plan.changes = sorted(changes, key=lambda change: change.room)
+    plan.changes = sorted(survey.changes, key=lambda change: change.room)
     return plan
 
 

@@ -99,7 +99,9 @@ class _SqliteChange:
             packed = packed_size(self._database, {}, self._edits.resize)
             has_gaps = pages - packed > max(pages * _LEAST_GAP_SHARE, _LEAST_GAP_BYTES)
             self._packs = self._has_edits or has_gaps or bool(db.pragma("freelist_count"))
-        estimate = self._holder.forecast(packed if self._packs else None)
+        estimate = self._holder.forecast(
+            packed if self._packs else None, survey.freed_before(packed)
+        )
         for note in estimate.notes:
             note_left(survey, self.name, note.replace(str(self._path), "it", 1))
         has_log = self._stamp[1] is not None
