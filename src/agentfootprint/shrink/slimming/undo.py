@@ -1,13 +1,14 @@
 """Undoing a slim, wherever the tool has not written since."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 from agentfootprint.archive.api import Archive, folder_of, repository_of
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.core.operands import is_address
+from agentfootprint.frameworks.sessions.files import walk
 from agentfootprint.frameworks.slim_rules import CannotSlimError
 from agentfootprint.shrink.apply import Progress
 from agentfootprint.shrink.copies import Copy, copies_in
@@ -15,6 +16,7 @@ from agentfootprint.shrink.holders.kinds import Holders
 from agentfootprint.shrink.keeping.kept import Kept, find_kept, open_kept
 from agentfootprint.shrink.results import Left, cause_of, shown
 from agentfootprint.shrink.slimming.change import Found, Original
+from agentfootprint.shrink.slimming.files.swapping import clear_debris, is_debris
 from agentfootprint.shrink.slimming.kinds import kind_named
 from agentfootprint.shrink.slimming.results import SlimOutcome
 from agentfootprint.shrink.store import Store
@@ -23,7 +25,7 @@ from agentfootprint.shrink.survey import sessions_in, size_of
 COMMAND = "slim"
 FOLDER = "files"
 """Where a snapshot has the originals, each under its path in the store."""
-MOVED_ON = "its tool has written since the slim, and that is not overwritten"
+MOVED_ON = "it has changed or gone since the slim, and nothing newer is overwritten"
 
 
 def slim_meant_by(archive: Archive, store: Store, snapshot: str) -> Kept | None:
@@ -134,6 +136,9 @@ class Undoing:
 
     def run(self, progress: Progress | None) -> SlimOutcome:
         """Compare once more, since the store may have changed, and put back what can be."""
+        for path in filter(is_debris, walk(self._store.paths, lambda _: None)):
+            with suppress(OSError):  # It only takes room.
+                clear_debris(path)
         result, kind = self.compare(), cache(kind_named)
         pending, result.slimmed = result.slimmed, []
         for number, change in enumerate(pending):

@@ -15,7 +15,6 @@ from agentfootprint.shrink.holders.one_file import (
     describe,
     digest_of,
 )
-from agentfootprint.shrink.holders.placing import PARTIAL
 from agentfootprint.shrink.slimming.change import Found, Original, Saving, Survey
 from agentfootprint.shrink.slimming.files.guard import Guard, Roots, leaving_on_doubt
 from agentfootprint.shrink.store import Store
@@ -99,7 +98,6 @@ class Deleting:
         for original in originals:
             path = store.path(original.name)
             if os.path.lexists(path):
-                path.with_name(PARTIAL).unlink(missing_ok=True)
                 continue
             try:
                 create(path, original.described_as(Description), original.content())
