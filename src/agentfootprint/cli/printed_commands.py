@@ -93,8 +93,8 @@ def _prune_rehearsed(finding: Finding, policies: list[Policy], findings: list[Fi
 
 
 def _slim_rehearsed(finding: Finding, stores: list[str], findings: list[Finding]) -> Finding:
-    from agentfootprint.shrink.api import QUIET_FOR
     from agentfootprint.shrink.forecast import gain_within
+    from agentfootprint.shrink.plan import QUIET_FOR
     from agentfootprint.shrink.slimming.forecast import archive_size
     from agentfootprint.shrink.slimming.plan import make_plan
     from agentfootprint.shrink.store import Store

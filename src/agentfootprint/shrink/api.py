@@ -9,12 +9,12 @@ from datetime import timedelta
 
 from agentfootprint.archive.api import Archive
 from agentfootprint.core.errors import UsageError
-from agentfootprint.core.operands import StrPath, one_or_many
+from agentfootprint.core.operands import StrPath
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink.apply import Progress, Pruning, outcome_of
-from agentfootprint.shrink.plan import Plan, Request, make_plan
-from agentfootprint.shrink.recovery import recover_databases
+from agentfootprint.shrink.plan import QUIET_FOR, Plan, Request, make_plan
+from agentfootprint.shrink.recovery import open_store, recover_databases
 from agentfootprint.shrink.restore import Restoring
 from agentfootprint.shrink.results import ListedSession, Outcome, SessionList, shown
 from agentfootprint.shrink.selection import Selection, beyond_size
@@ -23,7 +23,6 @@ from agentfootprint.shrink.sparing import add_needs_of_links, rules_of
 from agentfootprint.shrink.store import Store
 from agentfootprint.shrink.survey import free_space, refuse_unknown_store
 
-QUIET_FOR = timedelta(minutes=5)
 GRACE = timedelta(seconds=5)
 _ALL = Selection()
 
@@ -115,15 +114,6 @@ def plan_prune(
     found = open_store(store, recover)
     request = Request(found, selection, keep_checkpoints, archive, quiet_for, grace)
     return PrunePlan(make_plan(request))
-
-
-def open_store(
-    store: StrPath | Iterable[StrPath], recover: bool, *, of_any_tool: bool = False
-) -> Store:
-    found = Store(*one_or_many(store))
-    if recover:
-        recover_databases(found, of_any_tool=of_any_tool)
-    return found
 
 
 class RestorePlan:

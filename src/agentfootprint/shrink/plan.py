@@ -40,6 +40,9 @@ from agentfootprint.shrink.survey import (
     size_of,
 )
 
+QUIET_FOR = timedelta(minutes=5)
+"""How long what was written is left alone, unless the user says otherwise."""
+
 _LARGEST_LOG = 32 << 20
 """Rows go in short transactions, between which a log is used again from its start."""
 

@@ -4,11 +4,13 @@ Without a write-ahead log, such a kill leaves a journal, and nobody can read the
 connection that may write has rolled that back. The tool's own next start would do the same.
 """
 
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 
+from agentfootprint.core.operands import StrPath, one_or_many
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.sessions.files import walk
 from agentfootprint.frameworks.sessions.rows import rules_for
@@ -17,6 +19,16 @@ from agentfootprint.sources.sql import Sql, file_uri
 from agentfootprint.sources.sqlite.connect import open_unlocked
 
 _JOURNAL = "-journal"
+
+
+def open_store(
+    store: StrPath | Iterable[StrPath], recover: bool, *, of_any_tool: bool = False
+) -> Store:
+    """The store at some paths or an address. With `recover`, its databases are recovered first."""
+    found = Store(*one_or_many(store))
+    if recover:
+        recover_databases(found, of_any_tool=of_any_tool)
+    return found
 
 
 def recover_databases(store: Store, *, of_any_tool: bool = False) -> None:

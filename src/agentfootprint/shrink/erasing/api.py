@@ -13,7 +13,6 @@ from pathlib import Path
 from agentfootprint.archive.api import Archive
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.operands import StrPath
-from agentfootprint.shrink.api import QUIET_FOR
 from agentfootprint.shrink.apply import Progress
 from agentfootprint.shrink.erasing.archives.plan import plan_archive_erasure
 from agentfootprint.shrink.erasing.erasure import Chosen, Effect, Erasure
@@ -27,6 +26,7 @@ from agentfootprint.shrink.erasing.receipt_file import (
 )
 from agentfootprint.shrink.erasing.searching import Sought, search_again, search_for_credentials
 from agentfootprint.shrink.erasing.targets import Targets, choose, in_words, owner_in
+from agentfootprint.shrink.plan import QUIET_FOR
 from agentfootprint.shrink.recovery import recover_databases
 from agentfootprint.shrink.results import cause_of, shown
 from agentfootprint.shrink.selection import Selection

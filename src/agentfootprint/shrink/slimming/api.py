@@ -11,8 +11,9 @@ from pathlib import Path
 from agentfootprint.archive.api import Archive
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.core.operands import StrPath
-from agentfootprint.shrink.api import QUIET_FOR, open_store
 from agentfootprint.shrink.apply import Progress
+from agentfootprint.shrink.plan import QUIET_FOR
+from agentfootprint.shrink.recovery import open_store
 from agentfootprint.shrink.results import Left, cause_of, shown
 from agentfootprint.shrink.slimming.apply import Slimming
 from agentfootprint.shrink.slimming.plan import Plan, make_plan, rules_without

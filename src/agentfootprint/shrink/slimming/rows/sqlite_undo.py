@@ -16,7 +16,7 @@ An exclusive lock is held from the last look at the content to the end.
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -151,6 +151,9 @@ def _copy_pages(
                 raise CannotSlimError("another program has just written to it")
         with closing(open_unlocked(scratch)) as source, db.backup("main", source, "main") as backup:
             backup.step()
+        # Under this lock a spent journal stays until the end, and a kill would leave it for good.
+        with suppress(OSError):  # Windows deletes no open file.
+            Path(f"{database.path}-journal").unlink()
         is_blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
         if is_blocked:
             raise CannotSlimError(_OPEN)
