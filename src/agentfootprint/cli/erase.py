@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from agentfootprint.cli.asking import can_ask, is_confirmed
+from agentfootprint.cli.asking import goes_ahead
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.core.errors import Exit, UsageError
@@ -97,10 +97,7 @@ def erase(
         else:
             print_lines(["", "This was a dry run, so nothing has changed."])
         return Exit.DONE
-    if not yes and not can_ask():
-        raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
-    if not yes and not is_confirmed():
-        print_lines(["Nothing has changed."], stderr=True)
+    if not goes_ahead(yes=yes):
         return Exit.NO
     try:
         with show_steps() as progress:

@@ -86,7 +86,8 @@ def _prune_rehearsed(finding: Finding, policies: list[Policy], findings: list[Fi
         if _is_promised(Path(store), findings):
             gains.append(None)
         else:
-            gains.append(net_gain(plan, Store(store)) if plan.removals else plan.frees)
+            frees, removals = plan.frees, plan.removals
+            gains.append(net_gain(frees, removals, Store(store)) if removals else frees)
     if not takes_any:
         return _with_remark(finding, _NONE_YET)
     return finding if None in gains else replace(finding, frees=sum(filter(None, gains)))

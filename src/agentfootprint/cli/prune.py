@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from agentfootprint.cli.asking import can_ask, is_confirmed
+from agentfootprint.cli.asking import goes_ahead
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.cli.restore import NoPolicy, restore_command_line
@@ -127,11 +127,8 @@ def prune(
         else:
             print_lines(["", "This was a dry run, so nothing has changed."])
         return Exit.DONE
-    if not yes and not can_ask():
-        raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
     has_work = bool(plan.removals or foreseen.put_back or plan.frees > 0)
-    if has_work and not yes and not is_confirmed():
-        print_lines(["Nothing has changed."], stderr=True)
+    if not goes_ahead(yes=yes, has_work=has_work):
         return Exit.NO
     try:
         with show_steps() as progress:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from agentfootprint.cli.asking import can_ask, is_confirmed
+from agentfootprint.cli.asking import goes_ahead
 from agentfootprint.cli.notices import log_failures, log_some_warnings, with_verbose
 from agentfootprint.cli.passwords import PasswordFile, unlock_archive
 from agentfootprint.cli.restore import restore_command_line
@@ -93,11 +93,8 @@ def slim(
     if dry_run:
         print_result(plan.preview(), _DRY_RUN, as_json=json)
         return Exit.DONE
-    if not yes and not can_ask():
-        raise UsageError("There is no terminal to ask on, so nothing has changed. Add --yes.")
     has_work = bool(plan.changed or plan.frees > 0)
-    if has_work and not yes and not is_confirmed():
-        print_lines(["Nothing has changed."], stderr=True)
+    if not goes_ahead(yes=yes, has_work=has_work):
         return Exit.NO
     try:
         with show_steps() as progress:

@@ -5,7 +5,6 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 
 from agentfootprint.core.zstd import zstd
-from agentfootprint.shrink.api import PrunePlan
 from agentfootprint.shrink.holders.kinds import Holders
 from agentfootprint.shrink.removal import Removal
 from agentfootprint.shrink.store import Store
@@ -25,11 +24,11 @@ _TOLERANCE = 0.07
 """It leaves some of the promised 10% to the plan's own estimate."""
 
 
-def net_gain(plan: PrunePlan, store: Store) -> int | None:
+def net_gain(frees: int, removals: Sequence[Removal], store: Store) -> int | None:
     """The bytes freed, less those of a new archive, if that can be told within 10%."""
-    if not plan.removals:
+    if not removals:
         return None
-    return gain_within(plan.frees, *archive_size(plan.removals, store))
+    return gain_within(frees, *archive_size(removals, store))
 
 
 def gain_within(frees: int, least: float, most: float) -> int | None:

@@ -15,7 +15,7 @@ def describe_pruned(outcome: Outcome, undo: str) -> Iterator[str]:
     else:
         yield "Nothing was removed."
     if (freed := outcome.before - outcome.after) > 0:
-        yield f"{format_bytes(freed)} came back: the store {_change(outcome)}."
+        yield f"{format_bytes(freed)} came back: the store {size_change(outcome)}."
     elif outcome.sessions:
         yield f"No space came back to the disk: the store takes {format_bytes(outcome.after)}."
     yield from outcome.notes
@@ -36,10 +36,10 @@ def describe_restored(outcome: Outcome) -> Iterator[str]:
         yield f"That needs about {format_bytes(outcome.room)}."
     else:
         yield f"Restored {sessions}"
-        yield f"The store {_change(outcome)}."
+        yield f"The store {size_change(outcome)}."
     yield from outcome.notes
     yield from left_lines("Would leave" if outcome.dry_run else "Left", outcome.left)
 
 
-def _change(outcome: Outcome) -> str:
+def size_change(outcome: Outcome) -> str:
     return f"went from {format_bytes(outcome.before)} to {format_bytes(outcome.after)}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from agentfootprint.core.units import format_bytes, plural
+from agentfootprint.report.terminal.sessions.outcome import size_change
 from agentfootprint.report.terminal.sessions.plan import space_lines
 from agentfootprint.report.terminal.sessions.table import left_lines, some_of
 from agentfootprint.shrink.slimming.api import SlimPlan
@@ -77,7 +78,7 @@ def describe_slimmed(outcome: SlimOutcome, undo: str) -> Iterator[str]:
     count = plural(len(outcome.changed), _PLACE)
     yield f"Slimmed {count}." if outcome.changed else "Nothing was slimmed."
     if (freed := outcome.before - outcome.after) > 0:
-        yield f"{format_bytes(freed)} came back: the store {_change(outcome)}."
+        yield f"{format_bytes(freed)} came back: the store {size_change(outcome)}."
     elif outcome.changed:
         yield f"No space came back to the disk: the store takes {format_bytes(outcome.after)}."
     yield from outcome.notes
@@ -96,10 +97,6 @@ def describe_undone(outcome: SlimOutcome) -> Iterator[str]:
         yield f"That needs up to {format_bytes(outcome.room)}."
     else:
         yield f"Undid the slim of {places}"
-        yield f"The store {_change(outcome)}."
+        yield f"The store {size_change(outcome)}."
     yield from left_lines("Would leave" if outcome.dry_run else "Left", outcome.left, _PLACE)
     yield from outcome.notes
-
-
-def _change(outcome: SlimOutcome) -> str:
-    return f"went from {format_bytes(outcome.before)} to {format_bytes(outcome.after)}"
