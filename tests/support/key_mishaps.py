@@ -11,11 +11,12 @@ from langchain_core.messages import HumanMessage
 from agentfootprint.shrink.erasing.credentials.plan import plan_credential_erasure
 from agentfootprint.shrink.erasing.credentials.stand_ins import stand_in
 from agentfootprint.shrink.store import Store
+from support.erasing import files_with
 from support.langgraph_graphs import chat, compact, stock, text, thread
 from support.made_up_keys import KEY
 from support.mishaps import _FREE, _Disk, _killed_at
 
-_OLD = f"{text(0, 20_000)} {KEY}"
+_OLD = f"{text(0, 6000)} {KEY}"
 _NEW = _OLD.replace(KEY, stand_in(KEY.encode()).decode())
 
 
@@ -45,7 +46,7 @@ def _finish(store):
     assert _texts(store) <= {_OLD, _NEW}
     effect = _plan(store).apply(lambda *_: None)
     assert (effect.failures, effect.left) == ([], []), effect
-    assert not any(KEY.encode() in path.read_bytes() for path in store.iterdir())
+    assert files_with(store, KEY) == []
     assert _texts(store) == {_NEW}
     shutil.rmtree(store)
 

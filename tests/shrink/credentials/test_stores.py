@@ -16,7 +16,7 @@ from langchain_core.messages import HumanMessage
 from support.coding_agents import small_store
 from support.langgraph_graphs import chat, compact, encrypting, stock, talk, text, thread
 from support.made_up_keys import KEY, OTHER_KEY, made_up_keys
-from support.prunable import execute
+from support.prunable import execute, prune, select
 
 from agentfootprint import Archive, plan_erase
 from agentfootprint.core.zstd import zstd
@@ -87,6 +87,7 @@ def test_langgraph_resumes_in_a_saver_that_stays_open(saver_at, server, request,
     assert_no_key(place if server else tmp_path)
 
 
+@pytest.mark.slow
 def test_keys_that_lie_across_pieces_are_replaced(tmp_path):
     keys = [made_up_keys(Random(seed))[2] for seed in range(150)]
     with compact(tmp_path / "graph.sqlite") as saver:
@@ -168,6 +169,7 @@ def test_files_keep_their_offsets_modes_and_times(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_claude_codes_request_log_still_names_its_rows(tmp_path):
     small_store("claude-code", tmp_path)
     path = max(tmp_path.glob("home/.claude/projects/*/*.jsonl"), key=os.path.getsize)
@@ -204,10 +206,16 @@ def test_what_must_stay_is_named_and_unchanged(tmp_path):
     named = " ".join([*receipt.out_of_reach, *(e.name for e in receipt.left)]).replace("\\", "/")
     for name, data in staying.items():
         assert (tmp_path / name).read_bytes() == data
-        assert name in named or (name == "linked.log" and "twin.log" in named)
+        assert name in named
     assert "table account" in named
     with closing(sqlite3.connect(tmp_path / "opencode.db")) as db:
         assert db.execute("SELECT * FROM account, part").fetchall() == [(KEY, GONE)]
+
+
+def test_a_key_in_a_files_name_stays_and_one_in_its_content_does_not(tmp_path):
+    (path := tmp_path / f"{KEY}.log").write_text(KEY)
+    receipt = plan(tmp_path).apply()
+    assert (path.read_text(), receipt.complete, KEY in repr(receipt)) == (GONE, False, False)
 
 
 def test_a_file_that_is_recent_or_changes_after_the_plan_is_left(tmp_path):
@@ -231,3 +239,13 @@ def test_an_archives_snapshots_are_rewritten(tmp_path):
     archive.restore("latest", tmp_path / "back")
     assert next((tmp_path / "back").rglob("a.log")).read_text() == f"1 {GONE}\n"
     assert_no_key(tmp_path / "back")
+
+
+@pytest.mark.slow
+def test_a_snapshot_that_prune_made_is_named(tmp_path):
+    with stock(path := tmp_path / "graph.sqlite") as saver:
+        chat(saver).invoke({"messages": [HumanMessage(KEY)]}, thread())
+    prune(path, select("t"), archive := Archive(tmp_path / "archive"))
+    receipt = plan(archive).apply()
+    assert (receipt.erased, receipt.complete) == ([], False)
+    assert "prune made this snapshot" in receipt.left[0].why

@@ -73,7 +73,7 @@ class CredentialErasure:
         self._known = Effect(notes=[ROTATE])
         """What holds whether or not anything is changed: the size, and what must stay."""
         self._debris: list[Path] = []
-        """The copies with keys that a killed run has left."""
+        """The copies that a killed run has left, which may have keys."""
         self._targets: list[_Target] = []
         if url:
             self._plan_server(url)
@@ -138,25 +138,15 @@ class CredentialErasure:
         files = [each for each in Folder(root).files() if isinstance(each, File)]
         self._known.before += sum(file.size for file in files)
         self._known.after = self._known.before
-        owners = {
-            file.name: Path(unit.file.address)
-            for unit in with_sidecars(files)
-            for file in (unit.file, *unit.sidecars)
-        }
+        self._debris += filter(is_debris, (Path(file.address) for file in files))
+        owners = _owners(files) if matches else {}
         targets: dict[Path, _Target] = {}
         for match in matches:
             if match.area == "name":
-                self._known.left.append(
-                    _left(match.place, "it is in a name, which others may refer to")
-                )
-            elif (path := owners.get(match.file)) and is_debris(path):
-                self._debris.append(path)
-            elif path:
+                self._known.left.append(_left(match.place, "other things may refer to the name"))
+                continue
+            for path in owners.get(match.file, ()):
                 targets.setdefault(path, _Target(shown(path), path=path)).matches.append(match)
-            else:
-                self._known.left.append(
-                    _left(match.place, "its file has gone or has a key in its name")
-                )
         return targets.values()
 
     def _plan_server(self, url: str) -> None:
@@ -179,6 +169,21 @@ def plan_credential_erasure(
     """Find the keys in a store, and work out which can be replaced. It changes nothing."""
     url = store.address.reveal() if store.address else None
     return CredentialErasure(store.paths, quiet_for, url, isolate=isolate)
+
+
+def _owners(files: list[File]) -> dict[str, list[Path]]:
+    """By a search's name for a file, the files to rewrite: its database, or all its hard links.
+
+    A search masks the keys in names, and reads only one of the links.
+    """
+    links: dict[object, list[Path]] = defaultdict(list)
+    owners: dict[str, list[Path]] = {}
+    for unit in with_sidecars(files):
+        paths = links[unit.file.identity or unit.file.address]
+        if not is_debris(path := Path(unit.file.address)):
+            paths.append(path)
+        owners |= {mask_names(file.name): paths for file in (unit.file, *unit.sidecars)}
+    return owners
 
 
 def _file_rewriters(target: _Target, sparing: Sparing) -> Iterator[Rewriter]:
