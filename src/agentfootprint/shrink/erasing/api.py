@@ -12,6 +12,7 @@ from pathlib import Path
 
 from agentfootprint.archive.api import Archive
 from agentfootprint.core.errors import FootprintError, UsageError
+from agentfootprint.core.masking import mask_secrets
 from agentfootprint.core.operands import StrPath
 from agentfootprint.shrink.apply import Progress
 from agentfootprint.shrink.erasing.archives.plan import plan_archive_erasure
@@ -86,7 +87,8 @@ class ErasePlan:
         known |= {shown(s.id) for each in self._live for s in (*each.chosen, *each.passed_over)}
         known.update(self._earlier.sessions if self._earlier else ())
         self._warnings += (
-            f"There is no session {shown(each)}. Check the id, unless an earlier run erased it."
+            f"There is no session {shown(mask_secrets(each))}. Check the id, unless an earlier run "
+            "erased it."
             for each in selection.sessions
             if shown(each) not in known
         )

@@ -1,5 +1,6 @@
 """The file that holds a receipt. It is first written before anything is erased."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -24,8 +25,8 @@ def read_earlier(path: Path, stores: list[str], selection: str) -> Receipt | Non
         return None
     try:
         data = read_whole(path, _LARGEST, "a receipt") if path.is_file() else b""
-        earlier = msgspec.json.decode(data, type=Receipt)
-    except (msgspec.DecodeError, RecursionError):
+        earlier = msgspec.json.decode(data.removeprefix(BOM_UTF8), type=Receipt)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         earlier = Receipt()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

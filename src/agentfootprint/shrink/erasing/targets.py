@@ -6,6 +6,7 @@ from typing import NamedTuple
 from agentfootprint.archive.api import Archive, folder_of, repository_of
 from agentfootprint.archive.storage.repository import is_archive
 from agentfootprint.core.errors import UsageError
+from agentfootprint.core.masking import mask_secrets
 from agentfootprint.core.operands import Kind, StrPath, parse_operand
 from agentfootprint.core.units import format_bytes
 from agentfootprint.frameworks.sessions.parts import Session
@@ -107,4 +108,4 @@ def in_words(selection: Selection, namespaces: Collection[str] | None) -> str:
         rules.append(f"the oldest, until the store fits in {format_bytes(selection.max_size)}")
     kinds = [f"sessions {', '.join(rules).replace(', 0:00:00', '')}"] if rules else []
     kinds += [f"the namespaces with {', '.join(sorted(namespaces))}"] if namespaces else []
-    return shown("; ".join(kinds))
+    return shown(mask_secrets("; ".join(kinds)))
