@@ -90,7 +90,8 @@ class Rewriter:
 
 def successors_in(repository: Repository) -> dict[str, str]:
     """The snapshots that an unfinished run has left beside their successors, each with that one."""
-    ids, successors = repository.snapshot_ids(), {}
+    ids = repository.snapshot_ids()
+    successors: dict[str, str] = {}
     for snapshot_id in ids:
         with suppress(DamageError):
             replaced = set(repository.head(snapshot_id).replaces).intersection(ids)

@@ -112,6 +112,12 @@ def test_text_is_found_across_blocks(tmp_path, pack):
     assert here(tmp_path, text="marker").count == 1
 
 
+def test_a_providers_signature_is_no_gap(tmp_path):
+    token = base64.b64encode(b"\x01" + random.Random(1).randbytes(3000)).decode()
+    lines(tmp_path / "log.jsonl", {"type": "thinking", "thinking": "Ada", "signature": token})
+    assert here(tmp_path, text="Lovelace").complete
+
+
 def test_what_cannot_be_searched_is_named(tmp_path, capsys):
     secret = base64.b64encode(b"\x01" + random.Random(1).randbytes(3000)).decode()
     lines(tmp_path / "log.jsonl", {"sealed": secret, "text": "Ada Lovelace"})

@@ -9,6 +9,7 @@ from support.coding_agents import small_store
 from support.erasing import assert_gone, erase, files_with, said_in
 
 from agentfootprint import Selection
+from agentfootprint.core.zstd import zstd
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.frameworks.sessions.parts import FilePart
 
@@ -62,6 +63,16 @@ def test_a_fork_that_was_not_chosen_is_named(name, tmp_path):
     receipt = erase(home, Selection(one.id))
     assert not receipt.complete
     assert any(other.id in f"{left.name} {left.why}" for left in receipt.left)
+
+
+def test_a_compressed_rollout_is_erased(tmp_path):
+    home = small_store("codex", tmp_path) / "home"
+    for rollout in list(home.rglob("rollout-*.jsonl")):
+        rollout.with_suffix(".jsonl.zst").write_bytes(zstd.compress(rollout.read_bytes()))
+        rollout.unlink()
+    receipt = erase(home, Selection(list(sizes(home))))
+    assert len(receipt.sessions) == 2
+    assert not list(home.rglob("rollout-*"))
 
 
 def test_pasted_text_goes_with_the_last_session_that_has_it(tmp_path):

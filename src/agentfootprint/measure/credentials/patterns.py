@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+SIGNATURE_NAMES = frozenset({"signature", "thoughtSignature", "thought_signature"})
+"""The members in which a model's provider signs a block. They are tokens, but not credentials."""
+
 # An older OpenAI key has its mark in the middle.
 _OLD_OPENAI_MARK, _BEFORE_OLD_OPENAI_MARK = b"T3BlbkFJ", 23
 # A line end may be spelled as JSON's escape, in text that could not be decoded.

@@ -106,7 +106,7 @@ class _Texts:
         if self._any_case and not data.isascii():
             text = data.decode(errors="surrogateescape")
             labelled = (
-                (self._by_folded.get(found[0].casefold(), ""), *found.span())
+                (self._by_folded.get(found[0].casefold(), ""), found.start(), found.end())
                 for found in self._any_case.finditer(text)
             )
             return _in_bytes(text, labelled)
@@ -149,7 +149,9 @@ class _Regex:
         finally:
             self._seconds_left = seconds - (time.perf_counter() - started)
         return (
-            _in_bytes(text, (("", *span) for span in spans if span[0] < span[1])) if spans else ()
+            _in_bytes(text, (("", start, end) for start, end in spans if start < end))
+            if spans
+            else ()
         )
 
     def candidates(self, values: list[bytes]) -> Iterable[bytes]:

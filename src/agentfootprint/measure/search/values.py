@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
 
+from agentfootprint.measure.credentials.patterns import SIGNATURE_NAMES
 from agentfootprint.measure.search.hits import NO_HITS, Hits, either, hits_of, together
 from agentfootprint.measure.search.patterns import Pattern
 from agentfootprint.sources.decode.allowance import VALUE_WORK, Allowance, PastLimitError
@@ -59,13 +60,17 @@ class ValueSearch:
 
     def in_values(self, values: Iterable[Any], depth: int = 0) -> Hits:
         """The hits in parsed values: in their keys, strings, blobs and whole numbers."""
-        strings, blobs = self._scalars(values)
+        strings, blobs, signatures = self._scalars(values)
         plain, found = [], []
         for string in strings:
             if is_plainly_text(string):
                 plain.append(string)
             else:
+                gaps_before = len(self.gaps)
                 found.append(self._in_scalar(string, depth))
+                if len(self.gaps) > gaps_before and string in signatures:
+                    # Every thinking model's log has these, and only the provider can read them.
+                    del self.gaps[gaps_before:]
         if blobs:
             known = self._memo[bytes].get
             found += [known(blob) or self._in_scalar(blob, depth) for blob in blobs]
@@ -73,7 +78,9 @@ class ValueSearch:
             found.append(self._in_plain_strings(plain))
         return together(found)
 
-    def _scalars(self, values: Iterable[Any]) -> tuple[list[str], list[bytes]]:
+    def _scalars(self, values: Iterable[Any]) -> tuple[list[str], list[bytes], set[str]]:
+        """The strings, the blobs, and those of the strings that are a provider's signatures."""
+        signatures: set[str] = set()
         strings: list[str] = []
         blobs: list[bytes] = []
         with_numbers = self.pattern.may_be_a_number
@@ -85,6 +92,9 @@ class ValueSearch:
             elif kind is dict:
                 pending += value
                 pending += value.values()
+                if not SIGNATURE_NAMES.isdisjoint(value):
+                    named = map(value.get, SIGNATURE_NAMES)
+                    signatures.update(each for each in named if type(each) is str)
             elif kind is bytes:
                 blobs.append(value)
             elif kind is list or kind is tuple:
@@ -92,7 +102,7 @@ class ValueSearch:
             elif kind is int and with_numbers:
                 strings.append(str(value))
         self.allowance.spend(VALUE_WORK * len(pending))
-        return strings, blobs
+        return strings, blobs, signatures
 
     def _in_plain_strings(self, strings: list[str]) -> Hits:
         """Keys, ids and labels. There are many, few are distinct, and most often none matches."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from agentfootprint.core import zstd
 from agentfootprint.core.errors import FootprintError
+from agentfootprint.core.zstd import zstd
 from agentfootprint.frameworks.sessions.files import UNREADABLE
 from agentfootprint.frameworks.sessions.parts import FilePart, Part, Session, path_of
 from agentfootprint.frameworks.sessions.roots import root_finders

@@ -87,8 +87,8 @@ def search_again(
         name: _search(name, stores, receipt, text=texts, isolate=isolate)
         for name, stores in targets.items()
     }
-    for result in filter(None, found.values()):
-        _set_apart(result, sought, receipt)
+    for finished in filter(None, found.values()):
+        _set_apart(finished, sought, receipt)
     of_others = [m for each in found.values() if each for m in each.matches]
     of_others = [match for match in of_others if sought.is_of_another(match)]
     owned = {at for match in of_others for at in match.texts if at >= len(sought.ids)}

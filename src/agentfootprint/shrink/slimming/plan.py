@@ -46,7 +46,8 @@ class Plan:
 
     def size_now(self) -> int:
         with closing(Holders(self.survey.store)) as holders:
-            return size_of(holders, self.survey.catalog, self.archive and folder_of(self.archive))
+            archive_folder = folder_of(self.archive) if self.archive else None
+            return size_of(holders, self.survey.catalog, archive_folder)
 
     def outcome(self, changes: Sequence[Change], left: Iterable[tuple[str, str]]) -> SlimOutcome:
         """What the plan foresees for these of its changes."""

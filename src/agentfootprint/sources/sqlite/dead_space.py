@@ -39,7 +39,7 @@ class Stretch(NamedTuple):
 
 def page_uses(db: apsw.Connection) -> "array[int]":
     """By page number: whether it is free or in a tree, or else the unused bytes at its end."""
-    uses = array("i", [_FREE]) * (db.pragma("page_count") + 1)
+    uses = array("i", [_FREE]) * (int(db.pragma("page_count")) + 1)
     query = f"SELECT pageno, iif(pagetype = 'overflow', unused, {_TREE}) FROM dbstat"
     for page, use in db.execute(query):
         if page < len(uses):

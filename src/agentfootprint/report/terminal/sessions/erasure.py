@@ -33,9 +33,9 @@ def describe_erased(receipt: Receipt) -> Iterator[str]:
     amounts = ", ".join(plural(count, what) for what, count in totals.items())
     sessions = f"{plural(len(receipt.sessions), 'session')}: " if receipt.sessions else ""
     yield f"Erased {sessions}{amounts}." if totals else "Nothing was found to erase."
-    for each in receipt.checked:
-        result = f"{each.matches:,} found" if each.matches else "none found"
-        yield f"Searched {each.place} for {each.how}: {result}."
+    for search in receipt.checked:
+        result = f"{search.matches:,} found" if search.matches else "none found"
+        yield f"Searched {search.place} for {search.how}: {result}."
     yield from _first_few(receipt.notes)
     yield "Out of reach:"
     yield from (f"  {sentence}" for sentence in _first_few(receipt.out_of_reach))

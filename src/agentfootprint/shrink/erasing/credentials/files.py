@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import IO
 
 from agentfootprint.frameworks.recognise import profiles
 from agentfootprint.frameworks.slim_rules import CannotSlimError
@@ -112,7 +113,7 @@ def _sniffed(blocks: Iterable[bytes]) -> tuple[str, Iterator[bytes]]:
     return sniff(head[:HEAD]), chain([head], regrouped)
 
 
-def _runs_of_lines(stream: io.BufferedReader, limit: int) -> Iterator[list[bytes]]:
+def _runs_of_lines(stream: IO[bytes], limit: int) -> Iterator[list[bytes]]:
     """A block's worth of lines at a time, never cut inside a private key."""
     lines, size, overrun = [], 0, 0
     while line := _within(limit, stream.readline(limit + 1)):

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
+from agentfootprint.measure.credentials.patterns import SIGNATURE_NAMES
 from agentfootprint.sources.decode.json_text import parse_json
 
 JSON_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[{}]', re.DOTALL)
 """A string or a brace."""
 REASON = "it is in a signed block, which would be refused if it changed"
 
-_NAMES = ("signature", "thoughtSignature", "thought_signature")
 _SIGNATURE = re.compile(r"[\w+/=-]{16,}", re.ASCII)
 _DEEPEST = 3
 
@@ -56,7 +56,7 @@ def _is_signed(block: object) -> bool:
 
 
 def _has_signature(block: Mapping[Any, Any], depth: int) -> bool:
-    for signature in map(block.get, _NAMES):
+    for signature in map(block.get, SIGNATURE_NAMES):
         if isinstance(signature, bytes) or (
             isinstance(signature, str) and _SIGNATURE.fullmatch(signature)
         ):
