@@ -171,8 +171,8 @@ def test_a_killed_stock_database_keeps_its_log(stores, tmp_path, name):
 
 def test_a_newer_format_is_refused(place):
     compact(place).setup()
-    query(place, "UPDATE compact_format SET version = 2")
-    with pytest.raises(FootprintError, match=r"format 2.*Upgrade"):
+    query(place, "UPDATE compact_format SET version = 3")
+    with pytest.raises(FootprintError, match=r"format 3.*Upgrade"):
         states(place)
 
 

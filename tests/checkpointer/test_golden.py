@@ -32,6 +32,6 @@ def test_version_1_opens_whole_and_goes_on(golden, new, kind):
 
 
 def test_a_later_version_is_refused(golden):
-    query(golden / "compact.sqlite", "UPDATE compact_format SET version = 2")
-    with pytest.raises(FootprintError, match="format 2"), compact(golden / "compact.sqlite"):
+    query(golden / "compact.sqlite", "UPDATE compact_format SET version = 3")
+    with pytest.raises(FootprintError, match="format 3"), compact(golden / "compact.sqlite"):
         pass

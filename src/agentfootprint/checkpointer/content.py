@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from agentfootprint.checkpointer.splitter import Piece, RecipePart, split
+from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.pieces import spare_pieces
-from agentfootprint.sources.compact.recipes import digest_of, digests_in, pack_literals
+from agentfootprint.sources.compact.recipes import digests_in
 from agentfootprint.sources.compact.records import SerialisedValue
 from agentfootprint.sources.sql import Sql, in_batches
 
@@ -38,34 +39,39 @@ class DraftedValue(NamedTuple):
     pieces: Pieces
 
 
-def draft(value: SerialisedValue, *, is_checkpoint: bool = False) -> DraftedValue:
+def draft(
+    value: SerialisedValue, codec: Codec = PLAIN, *, is_checkpoint: bool = False
+) -> DraftedValue:
     """Cut a value into the recipe for its row, and the pieces that the recipe refers to."""
     pieces: Pieces = {}
     data = bytes(value.data)
     is_encrypted = "+" in value.type  # LangGraph adds the cipher's name, as in "msgpack+aes".
     if is_encrypted:  # Ciphertext neither repeats nor compresses.
-        refs, body = b"", pack_literals([data], compress=False)
+        refs, body = b"", codec.pack([data], b"", compress=False)
     else:
-        refs, body = _encode_recipe(split(data, is_checkpoint=is_checkpoint), pieces)
+        refs, body = _encode_recipe(split(data, is_checkpoint=is_checkpoint), pieces, codec)
     return DraftedValue(value.type, len(data), refs, body, pieces)
 
 
-def _encode_recipe(parts: list[RecipePart], pieces: Pieces) -> tuple[bytes, bytes]:
+def _encode_recipe(parts: list[RecipePart], pieces: Pieces, codec: Codec) -> tuple[bytes, bytes]:
     """The `refs` and `body` columns for these parts. The pieces among them go into `pieces`."""
     digests: list[bytes] = []
     literals: list[list[memoryview]] = [[]]
     for part in parts:
         if isinstance(part, Piece):
-            digest = digest_of(part.content)
+            digest = codec.digest(part.content)
             digests.append(digest)
             pieces[digest] = part
             literals.append([])
         else:
             literals[-1].append(part)
-    return b"".join(digests), pack_literals([b"".join(run) for run in literals])
+    refs = b"".join(digests)
+    return refs, codec.pack([b"".join(run) for run in literals], refs)
 
 
-def store_pieces(sql: Sql, thread_id: str, pieces: Pieces, *, look_first: bool = True) -> None:
+def store_pieces(
+    sql: Sql, thread_id: str, pieces: Pieces, codec: Codec = PLAIN, *, look_first: bool = True
+) -> None:
     """Store the pieces that are new, and have the thread hold them and all pieces within them.
 
     Without `look_first`, every piece is taken to be new. That saves a round trip for each level,
@@ -79,7 +85,7 @@ def store_pieces(sql: Sql, thread_id: str, pieces: Pieces, *, look_first: bool =
         below: Pieces = {}
         for digest, piece in level.items():
             if digest not in stored and piece is not None:
-                refs, body = _encode_recipe(piece.parts(), below)
+                refs, body = _encode_recipe(piece.parts(), below, codec)
                 new_rows.append((digest, refs, body))
                 refs_to_hold[digest] = refs
             elif (stored_refs := stored.get(digest)) is not None:

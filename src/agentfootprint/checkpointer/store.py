@@ -9,6 +9,9 @@ from agentfootprint.checkpointer.databases import schema
 from agentfootprint.checkpointer.databases.connection_strings import DatabaseLocation
 from agentfootprint.checkpointer.databases.database import Access, RetryableError
 from agentfootprint.checkpointer.databases.opening import open_database
+from agentfootprint.sources.compact.codec import PLAIN, Codec
+from agentfootprint.sources.compact.keys import check_key
+from agentfootprint.sources.compact.settings import read_settings
 from agentfootprint.sources.sql import Sql
 
 _RETRIES = 5  # One for each stale connection, and one more.
@@ -22,7 +25,8 @@ class CompactStore:
     share their connections.
     """
 
-    def __init__(self, location: DatabaseLocation) -> None:
+    def __init__(self, location: DatabaseLocation, codec: Codec = PLAIN) -> None:
+        self.codec = codec
         self._database = open_database(location)
         self.is_postgres = self._database.is_postgres
         self._opening = threading.Lock()
@@ -38,7 +42,8 @@ class CompactStore:
                 raise schema.stock_refusal(name, is_postgres=self.is_postgres)
             with database.transaction("read") as sql:
                 schema.check_finished(sql, name)
-                exists = schema.is_compact(sql, name)
+                if exists := schema.is_compact(sql, name):
+                    check_key(read_settings(sql, name), self.codec, name)
             if not exists:
                 with database.transaction("remove") as sql:
                     # Another process may have made tables since we looked, so look again now that
@@ -46,7 +51,8 @@ class CompactStore:
                     if schema.is_only_stock(sql):
                         raise schema.stock_refusal(name, is_postgres=self.is_postgres)
                     if not schema.is_compact(sql, name):
-                        schema.create_tables(sql)
+                        schema.create_tables(sql, self.codec)
+                    check_key(read_settings(sql, name), self.codec, name)
             database.settle()
             self._is_open = True
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentfootprint.checkpointer.content import Pieces, draft, store_pieces
+from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.records import (
     CHECKPOINT_KEY,
     KEY_IS,
@@ -27,21 +28,24 @@ class DraftedRows(NamedTuple):
     checkpoints: list[CheckpointRow]
     writes: list[WriteRow]
     pieces: Pieces
+    codec: Codec
 
 
-def draft_checkpoint(checkpoint: SerialisedCheckpoint) -> DraftedRows:
+def draft_checkpoint(checkpoint: SerialisedCheckpoint, codec: Codec = PLAIN) -> DraftedRows:
     """The row and pieces for a checkpoint. `put` fills in `parent_writes`."""
     key, parent_id, metadata, value = checkpoint
-    kind, size, refs, body, pieces = draft(value, is_checkpoint=True)
+    kind, size, refs, body, pieces = draft(value, codec, is_checkpoint=True)
     row = CheckpointRow(*key, parent_id, None, _run_id(metadata), metadata, kind, size, refs, body)
-    return DraftedRows(key.thread_id, [row], [], pieces)
+    return DraftedRows(key.thread_id, [row], [], pieces, codec)
 
 
-def draft_writes(key: CheckpointKey, writes: Sequence[SerialisedWrite]) -> DraftedRows:
+def draft_writes(
+    key: CheckpointKey, writes: Sequence[SerialisedWrite], codec: Codec = PLAIN
+) -> DraftedRows:
     """The rows and pieces for writes that belong to the checkpoint at `key`."""
-    drafted = DraftedRows(key.thread_id, [], [], {})
+    drafted = DraftedRows(key.thread_id, [], [], {}, codec)
     for task_path, task_id, idx, channel, value in writes:
-        kind, size, refs, body, pieces = draft(value)
+        kind, size, refs, body, pieces = draft(value, codec)
         drafted.pieces.update(pieces)
         row = WriteRow(*key, task_id, idx, task_path, channel, kind, size, refs, body)
         drafted.writes.append(row)
@@ -58,7 +62,7 @@ def put(sql: Sql, drafted: DraftedRows, *, replace: bool = True, look_first: boo
     # Asking now and reading the answer later lets the question share a round trip to the server.
     parents = [key_of(row).at(row.parent_checkpoint_id or "") for row in drafted.checkpoints]
     answers = [sql.ask(_PARENT_WRITES, *parent, *parent) for parent in parents]
-    store_pieces(sql, drafted.thread_id, drafted.pieces, look_first=look_first)
+    store_pieces(sql, drafted.thread_id, drafted.pieces, drafted.codec, look_first=look_first)
     for row, answer in zip(drafted.checkpoints, answers, strict=True):
         parent_writes = next((count for (count,) in answer()), None)
         put_rows(sql, [row._replace(parent_writes=parent_writes)], replace=replace)

@@ -230,8 +230,8 @@ def packed_size(place):
 def test_a_newer_format_is_refused(place, archive):
     with compact(place) as saver:
         talk(chat(saver), 1)
-    query(place, "UPDATE compact_format SET version = 2")
-    with pytest.raises(FootprintError, match="checkpoint format 2"):
+    query(place, "UPDATE compact_format SET version = 3")
+    with pytest.raises(FootprintError, match="checkpoint format 3"):
         prune(place, archive, "t")
     assert count(place, "checkpoints") == 3
 

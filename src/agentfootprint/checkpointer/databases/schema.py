@@ -1,11 +1,19 @@
 """The compact tables, and telling them from other databases."""
 
 import shlex
+from collections.abc import Mapping
 
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
-from agentfootprint.sources.compact.rows import FORMAT_VERSION, TABLES, check_format
+from agentfootprint.sources.compact.codec import PLAIN, Codec
+from agentfootprint.sources.compact.rows import (
+    FORMAT_VERSION,
+    TABLES,
+    VERSION_WITH_SETTINGS,
+    check_format,
+)
+from agentfootprint.sources.compact.settings import KEY_CHECK, SETTINGS_TABLE
 from agentfootprint.sources.servers.postgres.address import sibling_name
-from agentfootprint.sources.sql import Sql
+from agentfootprint.sources.sql import Sql, insertion
 
 UNFINISHED = "agentfootprint_migration"
 """A table that a migration's target has until it is verified."""
@@ -41,9 +49,21 @@ _SQLITE = {"text": "TEXT", "blob": "BLOB", "keyed": " WITHOUT ROWID"}
 _POSTGRES = {"text": 'TEXT COLLATE "C"', "blob": "BYTEA", "keyed": ""}
 
 
-def create_tables(sql: Sql) -> None:
+def create_tables(sql: Sql, codec: Codec = PLAIN) -> None:
+    """Create an empty store, for content that `codec` packs."""
     for statement in _SCHEMA.format_map(_POSTGRES if sql.is_postgres else _SQLITE).split(";"):
         sql.run(statement)
+    if codec.key_check:
+        write_settings(sql, {KEY_CHECK: codec.key_check})
+
+
+def write_settings(sql: Sql, settings: Mapping[str, str]) -> None:
+    """Add or replace settings. The store then has the version that earlier releases refuse."""
+    if SETTINGS_TABLE not in sql.tables():
+        sql.run(f"CREATE TABLE {SETTINGS_TABLE} (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
+        sql.run(f"UPDATE compact_format SET version = {VERSION_WITH_SETTINGS}")
+    query = insertion(SETTINGS_TABLE, ("name", "value"), ("name",), replace=True)
+    sql.run_many(query, list(settings.items()))
 
 
 def is_compact(sql: Sql, name: str) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from agentfootprint.core.errors import DamageError
-from agentfootprint.sources.compact.recipes import digest_of, digests_in, unpack_literals
+from agentfootprint.sources.compact.codec import PLAIN, Codec
+from agentfootprint.sources.compact.recipes import digests_in
 from agentfootprint.sources.sql import Sql, in_batches
 
 _CACHE_BYTES = 32 << 20
@@ -43,7 +44,8 @@ class Assembler:
     only the pieces in which the two differ.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, codec: Codec = PLAIN) -> None:
+        self._codec = codec
         self._clear_cache()
 
     def _clear_cache(self) -> None:
@@ -55,7 +57,7 @@ class Assembler:
         """The bytes that each recipe stands for. Raises DamageError if any cannot be rebuilt."""
         if self._cached_bytes > _CACHE_BYTES:
             self._clear_cache()
-        roots = [_parse(recipe.refs, recipe.body, recipe.size) for recipe in recipes]
+        roots = [_parse(self._codec, each.refs, each.body, each.size) for each in recipes]
         try:
             self._fetch(sql, roots, sum(recipe.size for recipe in recipes))
             for root, recipe in zip(roots, recipes, strict=True):
@@ -72,7 +74,7 @@ class Assembler:
         while wanted := self._uncached_children(level):
             for batch in in_batches(list(wanted)):
                 for digest, refs, body in sql.rows(query, batch):
-                    node = self._nodes[digest] = _parse(refs, body, room)
+                    node = self._nodes[digest] = _parse(self._codec, refs, body, room)
                     room -= node.literal_bytes
                     self._cached_bytes += node.literal_bytes + len(refs) + _BYTES_TO_CACHE_A_PIECE
             if not self._nodes.keys() >= wanted:
@@ -112,7 +114,7 @@ class Assembler:
         for digest, literal in zip(root.digests, root.literals[1:], strict=True):
             start = len(value)
             self._append(value, digest, starts)
-            if digest_of(memoryview(value)[start:]) != digest:
+            if self._codec.digest(memoryview(value)[start:]) != digest:
                 raise DamageError("its content does not match its hash")
             value += literal
         return bytes(value)
@@ -140,11 +142,11 @@ class Assembler:
                 value += following
 
 
-def _parse(refs: bytes, body: bytes, room: int) -> _Node:
+def _parse(codec: Codec, refs: bytes, body: bytes, room: int) -> _Node:
     """Decode a recipe. `room` is the most bytes that its literals can rightly hold."""
     digests = digests_in(refs)
     headers = _LONGEST_HEADER * (len(digests) + 2)
-    literals = unpack_literals(body, max(room, 0) + headers)
+    literals = codec.unpack(body, refs, max(room, 0) + headers)
     if len(digests) != len(literals) - 1:
         raise DamageError("its references do not fit its content")
     literal_bytes = sum(map(len, literals))

@@ -14,6 +14,9 @@ from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.sql import Row, Sql
 
 FORMAT_VERSION = 1
+"""The version of a plain store."""
+VERSION_WITH_SETTINGS = 2
+"""The version of a store that is encrypted or adopted."""
 TABLES = frozenset(
     ("compact_format", "compact_checkpoints", "compact_writes", "compact_content", "compact_holds")
 )
@@ -88,15 +91,15 @@ def damaged(key: CheckpointKey, cause: object) -> DamageError:
     return DamageError(f"The {key} is damaged: {cause}. Restore the database from a backup.")
 
 
-def check_format(sql: Sql, name: str) -> None:
-    """Raise unless this release can read the store's format. `name` is for the message."""
+def check_format(sql: Sql, name: str) -> int:
+    """The store's version. Raises unless this release reads it. `name` is for the message."""
     match sql.rows("SELECT version FROM compact_format"):
-        case [(version,)] if version == FORMAT_VERSION:
-            pass
-        case [(int(version),)] if version > FORMAT_VERSION:
+        case [(version,)] if version in (FORMAT_VERSION, VERSION_WITH_SETTINGS):
+            return int(version)
+        case [(int(version),)] if version > VERSION_WITH_SETTINGS:
             raise FootprintError(
                 f"{name} has checkpoint format {version}, and this AgentFootprint reads up to "
-                f"{FORMAT_VERSION}. Upgrade it."
+                f"{VERSION_WITH_SETTINGS}. Upgrade it."
             )
         case _:
             raise DamageError(f"{name} is damaged: compact_format holds no known version.")
