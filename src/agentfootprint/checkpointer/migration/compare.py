@@ -26,7 +26,7 @@ def find_difference(
     for thread_id in source.threads():
         for key, counts in source.keys(thread_id).items():
             checkpoint, writes = source.checkpoint(key), source.writes(key)
-            if not _is_same(checkpoint, target.checkpoint(key)):
+            if not is_same_checkpoint(checkpoint, target.checkpoint(key)):
                 return f"the {key} differs"
             if writes != target.writes(key):
                 return f"the writes of the {key} differ"
@@ -35,7 +35,9 @@ def find_difference(
     return f"{unseen:,} of the source's rows cannot be found by their keys" if unseen else None
 
 
-def _is_same(original: SerialisedCheckpoint | None, copy: SerialisedCheckpoint | None) -> bool:
+def is_same_checkpoint(
+    original: SerialisedCheckpoint | None, copy: SerialisedCheckpoint | None
+) -> bool:
     """Whether a checkpoint equals its copy, apart from what stock PostgreSQL tables respell."""
     if original == copy:
         return True

@@ -1,13 +1,14 @@
 """A migration: claim the target, copy what it lacks, compare everything, and release it.
 
 It keeps no record of progress. What the target already holds is the record, so a second run
-resumes the first, and also catches up with a source that has grown.
+resumes the first, and also catches up with a source that has been used since.
 """
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ from agentfootprint.checkpointer.databases.connection_strings import (
 from agentfootprint.checkpointer.databases.database import CheckpointDatabase
 from agentfootprint.checkpointer.databases.opening import open_database
 from agentfootprint.checkpointer.databases.schema import UNFINISHED
-from agentfootprint.checkpointer.migration import inspection
+from agentfootprint.checkpointer.migration import catching_up, inspection
 from agentfootprint.checkpointer.migration.compare import find_difference
 from agentfootprint.checkpointer.migration.inspection import StoreForm
 from agentfootprint.checkpointer.migration.layout import TableLayout
@@ -75,12 +76,12 @@ def migrate(
             plural(counts.checkpoints, "checkpoint"),
             plural(counts.writes, "write"),
         )
-        is_finished = copier.was_done_before()
-        if not is_finished:
+        is_current = copier.is_up_to_date()
+        if not is_current:
             _create_file(destination, origin)
             _log.info("Copying what the target lacks, in the %s form.", to)
             copier.copy_and_compare()
-    if not is_finished:
+    if not is_current:
         # The copy is of the source as it was at the start. Only a new look shows what has been
         # written since. An application that prunes as it writes may leave the counts as they were,
         # so the newest id is compared too.
@@ -145,34 +146,43 @@ class _Copier:
         self._source, self._source_name = source, source_name
         self._location, self._name, self._to = location, name_of(location), to
         self._done, self._work, self._progress = 0, work, progress
+        self._was_finished = False
         self.copied = 0
 
     def _advance(self, rows: int) -> None:
         self._done += rows
         self._progress(self._done, self._work)
 
-    def was_done_before(self) -> bool:
-        """Whether the target is a finished, true copy. Raises if it holds anything else."""
+    def is_up_to_date(self) -> bool:
+        """Whether the target is a finished, true copy. Raises if it has data of its own."""
         location = self._location
         # A leftover journal must be rolled back before the file can be read at all.
-        if isinstance(location, Path) and (
-            not location.exists() or Path(f"{location}-journal").exists()
-        ):
-            return False
+        if isinstance(location, Path):
+            if not location.exists():
+                return False
+            if Path(f"{location}-journal").exists():
+                with closing(open_database(location)) as db, db.transaction("read") as sql:
+                    sql.tables()
         with inspection.open_snapshot(location) as sql:
             target = inspection.layout_of(self._to, sql)
             if inspection.target_state(target, self._name, self._source_name) != "filled":
                 return False
             self._done = self._work // 2
-            if difference := find_difference(self._source, target, self._advance):
-                raise inspection.other_data_error(self._name, difference)
-        return True
+            if not find_difference(self._source, target, self._advance):
+                return True
+            self._done, self._work = 0, self._work + sum(target.counts())
+            if cause := catching_up.find_own_data(self._source, target, self._advance):
+                raise inspection.other_data_error(self._name, cause)
+        self._was_finished = True
+        return False
 
     def copy_and_compare(self) -> None:
-        """Copy what the target lacks, and check all of it. It stays marked as unfinished."""
+        """Copy what the target lacks, and check all of it. A new one stays marked as unfinished."""
         with closing(open_database(self._location)) as database:
             target = self._claim(database)
             steps = self._copy(target)
+            if not self._was_finished:
+                steps = chain(catching_up.discard_outdated(self._source, target), steps)
             is_done = False
             while not is_done:  # Frequent commits mean that a kill loses little work.
                 with database.transaction("remove"):
@@ -186,16 +196,16 @@ class _Copier:
             target = inspection.layout_of(self._to, sql)
             if difference := find_difference(self._source, target, self._advance):
                 raise DamageError(
-                    f"{self._name} is not a true copy: {difference}. If the source was pruned or "
-                    "edited since the migration began, delete the target and start again."
+                    f"{self._name} is not a true copy: {difference}. If nothing else has written "
+                    "to it, delete it and start again."
                 )
 
     def _claim(self, database: CheckpointDatabase) -> TableLayout:
-        """Mark the target as unfinished, so that no saver opens it while it is incomplete."""
+        """Mark a new target as unfinished, so that no saver opens it while it is incomplete."""
         with database.transaction("remove") as sql:
             target = inspection.layout_of(self._to, sql)
             state = inspection.target_state(target, self._name, self._source_name)
-            if state == "filled":
+            if state == "filled" and not self._was_finished:
                 raise inspection.other_data_error(self._name, "it has checkpoints")
             if state == "empty":
                 if target.checkpoints_table not in sql.tables():
@@ -210,7 +220,8 @@ class _Copier:
         for thread_id in self._source.threads():
             present = target.keys(thread_id)
             for key, counts in self._source.keys(thread_id).items():
-                if present.get(key) != counts:
+                # A retried node replaces a write, which leaves the counts as they were.
+                if present.get(key) != counts or target.writes(key) != self._source.writes(key):
                     self._copy_one(key, target)
                     self.copied += sum(counts)
                 self._advance(sum(counts))
