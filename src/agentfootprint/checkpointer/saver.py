@@ -24,11 +24,13 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from agentfootprint.checkpointer import threads, writer
 from agentfootprint.checkpointer.databases.connection_strings import locate
 from agentfootprint.checkpointer.deltas import delta_history, needed_ancestors
+from agentfootprint.checkpointer.encryption import serde_for_writing
 from agentfootprint.checkpointer.search import find_keys
 from agentfootprint.checkpointer.serialising import dump, dump_checkpoint, load_checkpoint
 from agentfootprint.checkpointer.store import CompactStore
 from agentfootprint.sources.compact.assembler import Assembler
-from agentfootprint.sources.compact.reader import CompactReader
+from agentfootprint.sources.compact.keys import codec_for
+from agentfootprint.sources.compact.reader import StoredCheckpoint
 from agentfootprint.sources.compact.records import (
     CheckpointKey,
     SerialisedCheckpoint,
@@ -49,18 +51,33 @@ class CompactSaver(BaseCheckpointSaver[str]):
     Args:
         conn_string: A SQLite file, ":memory:", or a PostgreSQL URL.
         serde: LangGraph's serialiser, if not its default.
+        adopt: Whether to open a database of LangGraph's own saver, and serve its threads.
+        key: 32 bytes, with which channel values and writes are encrypted.
     """
 
-    def __init__(self, conn_string: StrPath, *, serde: SerializerProtocol | None = None) -> None:
+    def __init__(
+        self,
+        conn_string: StrPath,
+        *,
+        serde: SerializerProtocol | None = None,
+        adopt: bool = False,
+        key: bytes | None = None,
+    ) -> None:
         super().__init__(serde=serde)
-        self._store = CompactStore(locate(conn_string))
+        codec = codec_for(key)
+        self._store = CompactStore(locate(conn_string), codec, adopt=adopt)
 
     @classmethod
     def from_conn_string(
-        cls, conn_string: StrPath, *, serde: SerializerProtocol | None = None
+        cls,
+        conn_string: StrPath,
+        *,
+        serde: SerializerProtocol | None = None,
+        adopt: bool = False,
+        key: bytes | None = None,
     ) -> Self:
         """A saver to use in `with` or `async with`, as LangGraph's own savers are made."""
-        return cls(conn_string, serde=serde)
+        return cls(conn_string, serde=serde, adopt=adopt, key=key)
 
     def setup(self) -> "_Done":
         """Connect, and create the tables. It is never needed, and may be awaited or not."""
@@ -84,10 +101,13 @@ class CompactSaver(BaseCheckpointSaver[str]):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """The checkpoint that `config` names, or its thread's latest if it names none."""
-        found = self._read(_key_of(config), None)
-        if found and get_checkpoint_id(config):
-            return found._replace(config=config)  # It may hold more than the key.
-        return found
+        return _as_asked(self._get(_key_of(config)), config)
+
+    def _get(self, key: CheckpointKey) -> CheckpointTuple | None:
+        return self._load(self._store.read(key))
+
+    async def _aget(self, key: CheckpointKey) -> CheckpointTuple | None:
+        return self._load(await self._store.aread(key))
 
     def list(
         self,
@@ -107,20 +127,17 @@ class CompactSaver(BaseCheckpointSaver[str]):
         with self._store.transaction("read") as sql:
             before_id = get_checkpoint_id(before) if before else None
             keys = find_keys(sql, columns, filter, before_id, limit)
-        assembler = Assembler()
+        assembler = Assembler(self._store.codec)
         # No transaction stays open, so the caller may write as it goes, or stop early.
         # A checkpoint that has been deleted since the keys were found is passed over.
         for key in keys:
-            if found := self._read(key, assembler):
+            if found := self._load(self._store.read_with(assembler, key)):
                 yield found
 
-    def _read(self, key: CheckpointKey, assembler: Assembler | None) -> CheckpointTuple | None:
-        with self._store.transaction("read") as sql:
-            reader = CompactReader(sql, assembler)
-            if (row := reader.find(key)) is None:
-                return None
-            key, parent_id, metadata, value = reader.checkpoint(row)
-            writes = reader.writes_of(key)
+    def _load(self, stored: StoredCheckpoint | None) -> CheckpointTuple | None:
+        if stored is None:
+            return None
+        (key, parent_id, metadata, value), writes = stored
         return CheckpointTuple(
             config=_config_of(key),
             checkpoint=load_checkpoint(self.serde, value),
@@ -147,15 +164,20 @@ class CompactSaver(BaseCheckpointSaver[str]):
     ) -> SerialisedCheckpoint:
         parent = _key_of(config)
         text = json.dumps(get_checkpoint_metadata(config, metadata), ensure_ascii=False)
+        serde = serde_for_writing(self.serde, self._store.codec)
         return SerialisedCheckpoint(
             parent.at(checkpoint["id"]),
             parent.checkpoint_id or None,
             text.encode("utf-8", "backslashreplace"),  # A lone surrogate becomes JSON's escape.
-            dump_checkpoint(self.serde, checkpoint, postgres=self._store.is_postgres),
+            dump_checkpoint(serde, checkpoint, postgres=self._store.is_postgres),
         )
 
     def _put(self, checkpoint: SerialisedCheckpoint) -> RunnableConfig:
-        self._store.add(writer.draft_checkpoint(checkpoint))
+        self._store.add(writer.draft_checkpoint(checkpoint, self._store.codec))
+        return _config_of(checkpoint.key)
+
+    async def _aput(self, checkpoint: SerialisedCheckpoint) -> RunnableConfig:
+        await self._store.aadd(writer.draft_checkpoint(checkpoint, self._store.codec))
         return _config_of(checkpoint.key)
 
     def put_writes(
@@ -171,26 +193,29 @@ class CompactSaver(BaseCheckpointSaver[str]):
     def _serialise_writes(
         self, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
     ) -> builtins.list[SerialisedWrite]:
+        serde = serde_for_writing(self.serde, self._store.codec)
         serialised = []
         for position, (channel, value) in enumerate(writes):
             index = WRITES_IDX_MAP.get(channel, position)  # Errors and the like have fixed ones.
             serialised.append(
-                SerialisedWrite(task_path, task_id, index, channel, dump(self.serde, value))
+                SerialisedWrite(task_path, task_id, index, channel, dump(serde, value))
             )
         return serialised
 
     def _put_writes(self, key: CheckpointKey, writes: Sequence[SerialisedWrite]) -> None:
-        # An error, an interrupt or a resume value replaces the one before it. A task's ordinary
-        # results are never overwritten.
-        replace = all(write.channel in WRITES_IDX_MAP for write in writes)
-        self._store.add(writer.draft_writes(key, writes), replace=replace)
+        drafted = writer.draft_writes(key, writes, self._store.codec)
+        self._store.add(drafted, replace=_may_replace(writes))
+
+    async def _aput_writes(self, key: CheckpointKey, writes: Sequence[SerialisedWrite]) -> None:
+        drafted = writer.draft_writes(key, writes, self._store.codec)
+        await self._store.aadd(drafted, replace=_may_replace(writes))
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> "Mapping[str, DeltaChannelHistory]":
         """For each DeltaChannel, its last snapshot before a checkpoint and the writes since."""
         with self._store.transaction("read") as sql:
-            reader = CompactReader(sql)
+            reader = self._store.reader(sql)
             if (row := reader.find(_key_of(config))) is None:
                 return {channel: {"writes": []} for channel in channels}
             return delta_history(reader, self.serde, row, channels)
@@ -234,7 +259,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
                     threads.keep_latest(sql, thread_id, self._ancestor_finder(sql))
 
     def _ancestor_finder(self, sql: Sql) -> threads.FindAncestors:
-        return partial(needed_ancestors, CompactReader(sql), self.serde)
+        return partial(needed_ancestors, self._store.reader(sql), self.serde)
 
     async def __aenter__(self) -> Self:
         return await asyncio.to_thread(self.__enter__)
@@ -243,7 +268,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         await asyncio.to_thread(self.close)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await asyncio.to_thread(self.get_tuple, config)
+        return _as_asked(await self._aget(_key_of(config)), config)
 
     async def alist(
         self,
@@ -265,7 +290,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         # Serialised here, since the loop's other tasks may change the state once we yield.
-        return await asyncio.to_thread(self._put, self._serialise(config, checkpoint, metadata))
+        return await self._aput(self._serialise(config, checkpoint, metadata))
 
     async def aput_writes(
         self,
@@ -275,7 +300,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         task_path: str = "",
     ) -> None:
         serialised = self._serialise_writes(writes, task_id, task_path)
-        await asyncio.to_thread(self._put_writes, _key_of(config), serialised)
+        await self._aput_writes(_key_of(config), serialised)
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -313,6 +338,19 @@ def _key_of(config: RunnableConfig) -> CheckpointKey:
 
 def _config_of(key: CheckpointKey) -> RunnableConfig:
     return {"configurable": key._asdict()}
+
+
+def _as_asked(found: CheckpointTuple | None, config: RunnableConfig) -> CheckpointTuple | None:
+    """A checkpoint that was asked for by id carries the caller's config, which may hold more."""
+    return found._replace(config=config) if found and get_checkpoint_id(config) else found
+
+
+def _may_replace(writes: Sequence[SerialisedWrite]) -> bool:
+    """Whether writes replace earlier ones, as errors, interrupts and resume values do.
+
+    A task's ordinary results are never overwritten.
+    """
+    return all(write.channel in WRITES_IDX_MAP for write in writes)
 
 
 def _id_list(given: Sequence[str]) -> builtins.list[str]:

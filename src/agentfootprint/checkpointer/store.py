@@ -1,5 +1,6 @@
 """The compact store, opened for a saver."""
 
+import asyncio
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,8 +10,11 @@ from agentfootprint.checkpointer.databases import schema
 from agentfootprint.checkpointer.databases.connection_strings import DatabaseLocation
 from agentfootprint.checkpointer.databases.database import Access, RetryableError
 from agentfootprint.checkpointer.databases.opening import open_database
+from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.keys import check_key
+from agentfootprint.sources.compact.reader import CompactReader, StoredCheckpoint
+from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.compact.settings import read_settings
 from agentfootprint.sources.sql import Sql
 
@@ -25,16 +29,19 @@ class CompactStore:
     share their connections.
     """
 
-    def __init__(self, location: DatabaseLocation, codec: Codec = PLAIN) -> None:
+    def __init__(
+        self, location: DatabaseLocation, codec: Codec = PLAIN, *, adopt: bool = False
+    ) -> None:
         self.codec = codec
-        self._database = open_database(location)
-        self.is_postgres = self._database.is_postgres
+        self._may_adopt = adopt
+        self.database = open_database(location)
+        self.is_postgres = self.database.is_postgres
         self._opening = threading.Lock()
         self._is_open = False
 
     def open(self) -> None:
         """Refuse a database that is not ours to use, and create the tables in a new one."""
-        database, name = self._database, self._database.name
+        database, name = self.database, self.database.name
         with self._opening:
             if self._is_open:
                 return
@@ -58,14 +65,33 @@ class CompactStore:
 
     def transaction(self, access: Access) -> AbstractContextManager[Sql]:
         self.open()
-        return self._database.transaction(access)
+        return self.database.transaction(access)
 
     @contextmanager
     def deletion(self) -> Iterator[Sql]:
         """A transaction that deletes. Once it is committed, what it deleted is erased too."""
         with self.transaction("remove") as sql:
             yield sql
-        self._database.erase_deleted()
+        self.database.erase_deleted()
+
+    def reader(self, sql: Sql) -> CompactReader:
+        """A reader for one transaction."""
+        return CompactReader(sql, Assembler(self.codec))
+
+    def read(self, key: CheckpointKey) -> StoredCheckpoint | None:
+        """A checkpoint with its writes, or the namespace's latest if the key has no id."""
+        return self.read_with(Assembler(self.codec), key)
+
+    async def aread(self, key: CheckpointKey) -> StoredCheckpoint | None:
+        return await asyncio.to_thread(self.read, key)
+
+    def read_with(self, assembler: Assembler, key: CheckpointKey) -> StoredCheckpoint | None:
+        """As `read`, for a series of checkpoints whose pieces `assembler` keeps at hand."""
+        with self.transaction("read") as sql:
+            return CompactReader(sql, assembler).read(key)
+
+    async def aadd(self, drafted: writer.DraftedRows, *, replace: bool = True) -> None:
+        await asyncio.to_thread(self.add, drafted, replace=replace)
 
     def add(self, drafted: writer.DraftedRows, *, replace: bool = True) -> None:
         """Store rows in a transaction of their own.
@@ -80,7 +106,7 @@ class CompactStore:
         for retries in range(_RETRIES + 1):
             look_first = retries > 0 or not is_small_write
             try:
-                with self._database.transaction("add") as sql:
+                with self.database.transaction("add") as sql:
                     writer.put(sql, drafted, replace=replace, look_first=look_first)
                 return
             except RetryableError:
@@ -88,4 +114,4 @@ class CompactStore:
                     raise
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from agentfootprint.core.errors import DamageError
 from agentfootprint.sources.compact.assembler import Assembler
@@ -21,6 +22,13 @@ _NEWEST_FIRST = "ORDER BY checkpoint_id DESC LIMIT"
 _FIRST_PAGE, _LONGEST_PAGE = 4, 256
 
 
+class StoredCheckpoint(NamedTuple):
+    """A checkpoint, and its pending writes in the order in which LangGraph applies them."""
+
+    checkpoint: SerialisedCheckpoint
+    writes: list[SerialisedWrite]
+
+
 class CompactReader:
     """Reads checkpoints and writes, and raises DamageError for any that is not as it was stored.
 
@@ -31,6 +39,12 @@ class CompactReader:
     def __init__(self, sql: Sql, assembler: Assembler | None = None) -> None:
         self._sql = sql
         self._assembler = assembler or Assembler()
+
+    def read(self, key: CheckpointKey) -> StoredCheckpoint | None:
+        """A checkpoint with its writes, or the namespace's latest if the key has no id."""
+        if (row := self.find(key)) is None:
+            return None
+        return StoredCheckpoint(self.checkpoint(row), self.writes_of(key_of(row)))
 
     def find(self, key: CheckpointKey) -> CheckpointRow | None:
         """A checkpoint's row, or the namespace's latest if the key has no checkpoint id."""
