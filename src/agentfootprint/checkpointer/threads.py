@@ -1,7 +1,9 @@
 """Copying, pruning and deleting threads. The caller holds a transaction that bars other writers."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Any
 
 from agentfootprint.checkpointer.content import release
 from agentfootprint.checkpointer.writer import put_rows
@@ -9,6 +11,8 @@ from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.sources.compact.records import KEY_IS, CheckpointKey
 from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, WriteRow, key_of, select
 from agentfootprint.sources.sql import Sql, in_batches
+
+_ROOT = ""
 
 FindAncestors = Callable[[CheckpointRow], list[str]]
 """Gives the ids of the ancestors that a checkpoint's state is rebuilt from."""
@@ -50,17 +54,52 @@ def _id_batches(sql: Sql, thread_id: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def keep_latest(sql: Sql, thread_id: str, needed_ancestors: FindAncestors) -> None:
-    """Delete all but each namespace's latest checkpoint and those that it is rebuilt from."""
+    """Delete all but each namespace's latest checkpoint and those that it is rebuilt from.
+
+    The namespaces of finished subgraph calls go altogether.
+    """
     query = """SELECT thread_id, checkpoint_ns, checkpoint_id FROM compact_checkpoints
                WHERE thread_id = ? ORDER BY 2, 3"""
     keys = [CheckpointKey(*row) for row in sql.rows(query, thread_id)]
+    latest_keys = {key.checkpoint_ns: key for key in keys}  # The last of each one wins.
+    latest = {
+        name: select(sql, CheckpointRow, KEY_IS, *key)[0] for name, key in latest_keys.items()
+    }
+    roots = [key.checkpoint_id for key in keys if key.checkpoint_ns == _ROOT]
+    metadata = {name: json.loads(row.metadata or b"{}") for name, row in latest.items()}
+    finished = finished_calls(metadata, set(roots), roots[-1:])
     doomed = set(keys)
-    latest_by_namespace = {key.checkpoint_ns: key for key in keys}  # The last of each one wins.
-    for latest in latest_by_namespace.values():
-        (row,) = select(sql, CheckpointRow, KEY_IS, *latest)
-        doomed.discard(latest)
-        doomed -= {latest.at(ancestor_id) for ancestor_id in needed_ancestors(row)}
+    for name in latest.keys() - finished:
+        kept_ids = (latest[name].checkpoint_id, *needed_ancestors(latest[name]))
+        doomed.difference_update(map(latest_keys[name].at, kept_ids))
+    # A call that died may have left writes whose checkpoint was never saved.
+    for name, ids in _id_batches(sql, thread_id):
+        if name in finished:
+            doomed.update(CheckpointKey(thread_id, name, id_) for id_ in ids)
     delete_checkpoints(sql, thread_id, doomed)
+
+
+def finished_calls(
+    latest_metadata: Mapping[str, Any], saved_roots: Container[str], kept_roots: Container[str]
+) -> set[str]:
+    """The namespaces of the subgraph calls that go with the root checkpoint they started from.
+
+    This is PostgresSaver's rule. A call's namespace has its task's id after a colon, which that of
+    a subgraph with `checkpointer=True` lacks. A call whose root checkpoint is not saved stays,
+    since a run saves in the background and the call may have committed first.
+
+    Args:
+        latest_metadata: The metadata of each namespace's latest checkpoint.
+        saved_roots: The ids of the root graph's checkpoints.
+        kept_roots: Those of them that a run may still go on from.
+    """
+    finished = set()
+    for namespace, metadata in latest_metadata.items():
+        match metadata:
+            case {"parents": {"": str(root)}} if ":" in namespace:
+                if root in saved_roots and root not in kept_roots:
+                    finished.add(namespace)
+    return finished
 
 
 def delete_checkpoints(sql: Sql, thread_id: str, doomed: set[CheckpointKey]) -> None:
