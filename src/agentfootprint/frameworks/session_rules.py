@@ -88,6 +88,9 @@ class SharedRows(Rows):
     and `used`. In it, `{chosen}` stands for a condition on the column named by `session`."""
     referrers: tuple[tuple[str, str], ...] = ()
     """Each table and column that can hold a `key`."""
+    claims: str | None = None
+    """A table that lists the same pairs as `uses`, in the columns named by `session` and `key`,
+    and is indexed by `key`. With it, a scan tells whose each row is."""
 
 
 @dataclass(frozen=True)

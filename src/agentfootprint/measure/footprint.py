@@ -13,6 +13,9 @@ Dimension = Literal["file", "table", "channel", "session", "path", "type", "tool
 NO_LABEL = "(none)"
 """The session or type of a record that names none."""
 
+SHARED = "(shared)"
+"""The session of content that is stored once for several."""
+
 
 class Bytes(Struct, frozen=True):
     """The store's size, and the parts of it that are told apart."""

@@ -46,6 +46,7 @@ _SHARED = SharedRows(
     columns="refs body",
     key="digest",
     uses=f"SELECT thread_id AS session, digest AS used FROM {_HOLDS} WHERE {{chosen}}",
+    claims=_HOLDS,
     holder="compact",
 )
 

@@ -40,6 +40,11 @@ def record_labels(field: Field | None, records: Sequence[Any], default: str) -> 
     ]
 
 
+def label_of(value: object, default: str) -> str:
+    """One value as `record_labels` would give it."""
+    return record_labels("value", [{"value": value}], default)[0]
+
+
 @lru_cache(maxsize=4096)
 def _label(value: str | bytes) -> str:
     return valid_text(value)

@@ -14,6 +14,7 @@ from agentfootprint.measure.counters.paper_cuts import IGNORED_CELL_BYTES, Paper
 from agentfootprint.measure.counters.series import SizeSeries
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine import labels
+from agentfootprint.measure.engine.owners import Owners
 from agentfootprint.measure.engine.value_meter import ValueMeter
 from agentfootprint.measure.footprint import NO_LABEL
 from agentfootprint.measure.settings import ScanSettings
@@ -40,6 +41,8 @@ class RecordMeter:
         self.allowance = Allowance(settings.limits)
         self.is_index = False
         """Whether the whole file is known to hold numbers, however random they look."""
+        self.owners: dict[str, Owners] = {}
+        """By table, for the rows that name no session because several may use them."""
         self._chunker = PaperChunker()
         self._origin: tuple[str, str] | None = None
         self._walker: Walker | None = None
@@ -121,6 +124,8 @@ class RecordMeter:
             self._count_records(batch, base, sizes)
             walker.add(content)
             return
+        if owners := self.owners.get(table):
+            sessions = owners(records)
         now, blank = self._settings.now, repeat("")
         keys = zip(
             sessions if "session" in by else [""] * len(records),

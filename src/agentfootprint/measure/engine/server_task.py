@@ -1,11 +1,13 @@
 """The task that reads a database on a server."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 from msgspec import Struct
 
 from agentfootprint.frameworks.recognise import recognise
 from agentfootprint.measure.counters.tally import Tally
+from agentfootprint.measure.engine import owners
 from agentfootprint.measure.engine.record_meter import RecordMeter
 from agentfootprint.measure.footprint import Database
 from agentfootprint.measure.settings import ScanSettings
@@ -50,6 +52,8 @@ class ServerTask(Struct):
         meter = RecordMeter(tally, settings, name, settings.now)
         found = []
         with self.server.connect() as view:
+            if "session" in settings.dimensions and not settings.quick:
+                meter.owners = _owners(view)
             for table in view.measure_tables():
                 if table.name in self.unchanged_tables:
                     continue
@@ -100,6 +104,18 @@ def _is_unchanged(
         return view.state_of(table).is_unchanged_since(at_baseline[table.name])
     except UnreadableTableError:
         return False  # Reading it will report why.
+
+
+def _owners(view: ServerView[Any]) -> dict[str, owners.Owners]:
+    """By table. Where the claims cannot be read there are none, and reading them reports why."""
+    names = {table.name for table in view.list_tables()}
+    found = {}
+    for schema, opening in view.each_schema():
+        with suppress(UnreadableTableError), opening as sql:
+            for rule in owners.claimed_tables(sql):
+                qualified = f"{schema}.{rule.table}"
+                found[qualified if qualified in names else rule.table] = owners.loaded(sql, rule)
+    return found
 
 
 def _time_rule(table: ServerTable) -> BorrowedTime | None:

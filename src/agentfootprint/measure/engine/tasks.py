@@ -14,6 +14,7 @@ from agentfootprint.measure.counters.gaps import GapKey
 from agentfootprint.measure.counters.paper_cuts import PaperChunker
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.credentials.remnant_keys import KeysOutsideRows
+from agentfootprint.measure.engine import owners
 from agentfootprint.measure.engine.record_meter import RecordMeter
 from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.sources.decode.streams import HEAD, UNPACKED_KINDS
@@ -23,6 +24,7 @@ from agentfootprint.sources.files.sidecars import FileWithSidecars
 from agentfootprint.sources.files.special_names import is_credential_file
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES, File
 from agentfootprint.sources.records import Batch
+from agentfootprint.sources.sql import Sql
 from agentfootprint.sources.sqlite import connect, rows
 from agentfootprint.sources.sqlite.in_tree import open_database, signature_of
 
@@ -128,7 +130,7 @@ class WholeFiles(Struct):
                 keys = None if settings.quick else KeysOutsideRows(whole)
                 with open_database(whole) as db:
                     if keys:
-                        meter.measure_rows(rows.read_rows(db, settings.limits))
+                        _measure_rows(db, meter, settings)
                         keys.note(db, tally)
                     _note_tables(db, file, tally, settings)
             elif not settings.quick:
@@ -199,8 +201,17 @@ class DatabaseSlice(Struct):
 
     def _read_slice(self, tally: Tally, settings: ScanSettings) -> None:
         with open_database(self.database, locked=False) as db:
-            records = rows.read_rows(db, settings.limits, self.part, self.parts)
-            _meter(self.database.file, tally, settings).measure_rows(records)
+            meter = _meter(self.database.file, tally, settings)
+            _measure_rows(db, meter, settings, self.part, self.parts)
+
+
+def _measure_rows(
+    db: apsw.Connection, meter: RecordMeter, settings: ScanSettings, part: int = 0, parts: int = 1
+) -> None:
+    if "session" in settings.dimensions:
+        sql = Sql(db)
+        meter.owners = {rule.table: owners.asking(sql, rule) for rule in owners.claimed_tables(sql)}
+    meter.measure_rows(rows.read_rows(db, settings.limits, part, parts))
 
 
 def _note_tables(db: apsw.Connection, file: File, tally: Tally, settings: ScanSettings) -> None:

@@ -2,7 +2,7 @@
 
 from agentfootprint.core.text import printable
 from agentfootprint.core.units import format_bytes
-from agentfootprint.measure.footprint import NO_LABEL, Share
+from agentfootprint.measure.footprint import NO_LABEL, SHARED, Share
 from agentfootprint.report.elements import Part
 from agentfootprint.report.words.scan import counted
 
@@ -10,6 +10,7 @@ _OVERHEAD = "(overhead)"
 _LEVELS = {"path": "Field", "channel": "Kind of data"}
 _MEANINGS = {
     _OVERHEAD: "indexes, unused space and all else that is in no record",
+    SHARED: "content that is stored once for several sessions",
     "(structure)": "field names, numbers and punctuation",
     "(others)": "all the smaller ones together",
 }
