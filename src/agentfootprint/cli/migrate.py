@@ -29,12 +29,13 @@ def migrate(
         Print one JSON document.
     """
     from agentfootprint.checkpointer.migration import run
+    from agentfootprint.checkpointer.migration.keys import Keys
     from agentfootprint.report.terminal.console import print_result
     from agentfootprint.report.terminal.migration import describe_migration
     from agentfootprint.report.terminal.progress import show_progress
 
     with show_progress("Migrating") as progress:
-        result = run.migrate(source, target, to, progress)
+        result = run.migrate(source, target, to, progress, keys=Keys.from_environment())
     print_result(result, describe_migration(result), as_json=json)
     log_warnings(result.warnings)
     return Exit.DONE

@@ -11,10 +11,16 @@ import apsw
 
 from agentfootprint.checkpointer.databases import schema
 from agentfootprint.checkpointer.databases.connection_strings import DatabaseLocation
+from agentfootprint.checkpointer.migration.keys import NO_KEYS, Keys
 from agentfootprint.checkpointer.migration.layout import CompactLayout, TableLayout
 from agentfootprint.checkpointer.migration.stock import StockSqliteLayout
+from agentfootprint.checkpointer.migration.stock_cipher import NO_CIPHER, StockCipher
 from agentfootprint.checkpointer.migration.stock_postgres import StockPostgresLayout
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
+from agentfootprint.sources.compact.codec import Codec
+from agentfootprint.sources.compact.homes import is_adopted
+from agentfootprint.sources.compact.keys import NEW_KEY_VARIABLE, check_key
+from agentfootprint.sources.compact.settings import SETTINGS_TABLE, read_settings
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES
 from agentfootprint.sources.servers.postgres.address import PostgresAddress
 from agentfootprint.sources.sql import PostgresSql, Sql, quoted
@@ -24,10 +30,39 @@ StoreForm = Literal["compact", "stock"]
 
 
 def layout_of(form: StoreForm, sql: Sql) -> TableLayout:
-    """The layout of tables that a form has in this kind of database."""
+    """The layout of tables that a form has in this kind of database, for work that needs no key."""
     if form == "compact":
         return CompactLayout(sql)
-    return StockPostgresLayout(sql) if sql.is_postgres else StockSqliteLayout(sql)
+    return stock_layout(sql, NO_KEYS)
+
+
+def stock_layout(sql: Sql, keys: Keys, *, is_target: bool = False) -> TableLayout:
+    """The stock tables, with LangGraph's encryption undone and redone as `keys` say."""
+    cipher = keys.stock_cipher()
+    layout = StockPostgresLayout if sql.is_postgres else StockSqliteLayout
+    return layout(sql, cipher.for_target() if is_target else cipher)
+
+
+def compact_layout(sql: Sql, keys: Keys, name: str) -> CompactLayout:
+    """The compact tables. Raises if they exist, and their key is not that of `keys`."""
+    # A plain store may hold what LangGraph encrypted, which an encrypted copy could not share.
+    cipher = NO_CIPHER if keys.codec.key_check else keys.stock_cipher()
+    return _checked_compact_layout(sql, cipher, keys.codec, name)
+
+
+def target_layout(sql: Sql, name: str, to: StoreForm, keys: Keys) -> TableLayout:
+    """The layout to write a target in. Raises if it has been begun with another key."""
+    if to == "stock":
+        return stock_layout(sql, keys, is_target=True)
+    return _checked_compact_layout(sql, NO_CIPHER, keys.target_codec, name)
+
+
+def _checked_compact_layout(
+    sql: Sql, cipher: StockCipher, codec: Codec, name: str
+) -> CompactLayout:
+    if schema.is_compact(sql, name):
+        check_key(read_settings(sql, name), codec, name)
+    return CompactLayout(sql, cipher, codec)
 
 
 @contextmanager
@@ -58,14 +93,18 @@ def open_snapshot(location: DatabaseLocation) -> Iterator[Sql]:
         raise FootprintError(f"Cannot read {location}: {error}.") from None
 
 
-def source_layout(sql: Sql, name: str, to: StoreForm) -> TableLayout:
+def source_layout(sql: Sql, name: str, to: StoreForm, keys: Keys = NO_KEYS) -> TableLayout:
     """The layout to read a source in. Raises if it holds nothing to convert to `to`."""
     schema.check_finished(sql, name)
     is_compact = schema.is_compact(sql, name) if to == "stock" else "compact_format" in sql.tables()
+    if is_compact and is_adopted(sql):
+        _check_nothing_is_left_behind(sql, name, to)
     if to == "stock" and is_compact:
-        return CompactLayout(sql)
+        compact = compact_layout(sql, keys, name)
+        keys.check_for_stock_target()
+        return compact
     if to == "compact" and schema.is_stock(sql):
-        layout = layout_of("stock", sql)
+        layout = stock_layout(sql, keys)
         if "checkpoint_ns" not in sql.columns("checkpoints"):
             raise UsageError(f"{name} predates LangGraph 0.2, whose savers cannot read it either.")
         if missing := layout.tables() - layout.fixed_tables - sql.tables():
@@ -75,11 +114,26 @@ def source_layout(sql: Sql, name: str, to: StoreForm) -> TableLayout:
         # With both sets of tables, there is something to convert only if the stock ones have rows.
         if not is_compact or any(layout.counts()):
             return layout
+    if is_compact and keys.new_codec:
+        return compact_layout(sql, keys, name)
     if is_compact:
-        raise UsageError(f"{name} is compact already. To convert it back, give --to stock.")
+        raise UsageError(
+            f"{name} is compact already. To convert it back, give --to stock. To copy it under "
+            f"another key, set {NEW_KEY_VARIABLE}."
+        )
     if schema.is_stock(sql):
         raise UsageError(f"{name} is a stock database already. Leave out --to stock.")
     raise UsageError(f"{name} holds no LangGraph checkpoints.")
+
+
+def _check_nothing_is_left_behind(sql: Sql, name: str, to: StoreForm) -> None:
+    """Refuse an adopted source if the tables that would not be copied have threads."""
+    has_stock_threads = any(layout_of("stock", sql).counts())
+    if has_stock_threads and (to == "stock" or any(CompactLayout(sql).counts())):
+        raise UsageError(
+            f"{name} is adopted, and has threads in the stock tables. Convert it with --in-place, "
+            "and give no target."
+        )
 
 
 def target_state(
@@ -92,11 +146,11 @@ def target_state(
         if not is_same or not target.tables() <= target.sql.tables():
             raise other_data_error(name, f"it is part of a migration from {recorded_source}")
         return "unfinished"
-    filled = tables_with_rows(target.sql) - target.fixed_tables
+    filled = tables_with_rows(target.sql) - target.fixed_tables - {SETTINGS_TABLE}
     if foreign := filled - target.tables():
         raise other_data_error(name, f"its table {min(foreign)} has rows")
-    if isinstance(target, CompactLayout):
-        schema.is_compact(target.sql, name)  # It raises if the tables are damaged or too new.
+    if is_adopted(target.sql):
+        raise other_data_error(name, "a saver has adopted it")
     return "filled" if filled else "empty"
 
 

@@ -6,6 +6,9 @@ from typing import ClassVar, NamedTuple
 
 from agentfootprint.checkpointer import writer
 from agentfootprint.checkpointer.databases import schema
+from agentfootprint.checkpointer.migration.stock_cipher import NO_CIPHER, StockCipher
+from agentfootprint.sources.compact.assembler import Assembler
+from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.reader import CompactReader
 from agentfootprint.sources.compact.records import (
     CheckpointKey,
@@ -24,7 +27,11 @@ class RowCounts(NamedTuple):
 
 
 class TableLayout(ABC):
-    """One saver's tables in an open database, read and written as checkpoints and writes."""
+    """One saver's tables in an open database, read and written as checkpoints and writes.
+
+    Values are decrypted as they are read and encrypted as they are written, so copying and
+    comparing know nothing of keys.
+    """
 
     checkpoints_table: ClassVar[str] = "checkpoints"
     writes_table: ClassVar[str]
@@ -32,8 +39,9 @@ class TableLayout(ABC):
     fixed_tables: ClassVar[frozenset[str]] = frozenset()
     """Those that have rows even when nothing is stored."""
 
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, cipher: StockCipher = NO_CIPHER) -> None:
         self.sql = sql
+        self._cipher = cipher
 
     @classmethod
     def tables(cls) -> frozenset[str]:
@@ -88,6 +96,9 @@ class TableLayout(ABC):
             for namespace, checkpoint_id, checkpoints, writes in rows
         }
 
+    def _decrypted(self, writes: Sequence[SerialisedWrite]) -> list[SerialisedWrite]:
+        return [write._replace(value=self._cipher.decrypt(write.value)) for write in writes]
+
     @abstractmethod
     def create(self) -> None:
         """Create the tables."""
@@ -117,22 +128,25 @@ class CompactLayout(TableLayout):
     fixed_tables = frozenset({"compact_format"})
     content_tables = TABLES - fixed_tables
 
-    def __init__(self, sql: Sql) -> None:
-        super().__init__(sql)
-        self._reader = CompactReader(sql)
+    def __init__(self, sql: Sql, cipher: StockCipher = NO_CIPHER, codec: Codec = PLAIN) -> None:
+        super().__init__(sql, cipher)
+        self.codec = codec
+        self._reader = CompactReader(sql, Assembler(codec))
 
     def create(self) -> None:
-        schema.create_tables(self.sql)
+        schema.create_tables(self.sql, self.codec)
 
     def checkpoint(self, key: CheckpointKey) -> SerialisedCheckpoint | None:
-        row = self._reader.find(key)
-        return self._reader.checkpoint(row) if row else None
+        if (row := self._reader.find(key)) is None:
+            return None
+        checkpoint = self._reader.checkpoint(row)
+        return checkpoint._replace(value=self._cipher.decrypt(checkpoint.value))
 
     def writes(self, key: CheckpointKey) -> list[SerialisedWrite]:
-        return self._reader.writes_of(key)
+        return self._decrypted(self._reader.writes_of(key))
 
     def add_checkpoint(self, checkpoint: SerialisedCheckpoint) -> None:
-        writer.put(self.sql, writer.draft_checkpoint(checkpoint))
+        writer.put(self.sql, writer.draft_checkpoint(checkpoint, self.codec))
 
     def add_writes(self, key: CheckpointKey, writes: Sequence[SerialisedWrite]) -> None:
-        writer.put(self.sql, writer.draft_writes(key, writes))
+        writer.put(self.sql, writer.draft_writes(key, writes, self.codec))

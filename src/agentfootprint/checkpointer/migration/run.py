@@ -25,11 +25,13 @@ from agentfootprint.checkpointer.databases.schema import UNFINISHED
 from agentfootprint.checkpointer.migration import catching_up, inspection
 from agentfootprint.checkpointer.migration.compare import find_difference
 from agentfootprint.checkpointer.migration.inspection import StoreForm
+from agentfootprint.checkpointer.migration.keys import NO_KEYS, Keys
 from agentfootprint.checkpointer.migration.layout import TableLayout
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
 from agentfootprint.core.operands import StrPath
 from agentfootprint.core.units import plural
 from agentfootprint.sources.compact.records import CheckpointKey
+from agentfootprint.sources.compact.settings import SETTINGS_TABLE
 
 _COMMIT_SECONDS = 0.5
 
@@ -57,6 +59,8 @@ def migrate(
     target: StrPath,
     to: StoreForm = "compact",
     progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    keys: Keys = NO_KEYS,
 ) -> Migration:
     """Copy every checkpoint and write into another database, and verify the copy.
 
@@ -66,11 +70,11 @@ def migrate(
     if destination == MEMORY or inspection.would_overlap(origin, destination):
         raise UsageError("The target must be a new database, apart from the source.")
     with inspection.open_snapshot(origin) as sql:
-        layout = inspection.source_layout(sql, name_of(origin), to)
+        layout = inspection.source_layout(sql, name_of(origin), to, keys)
         counts, source_bytes = layout.counts(), inspection.stored_bytes(origin, layout)
         newest_id, warnings = layout.newest_id(), list(_warnings(layout))
         work = 2 * sum(counts)  # Each row is copied, and then compared.
-        copier = _Copier(layout, name_of(origin), destination, to, work, progress)
+        copier = _Copier(layout, name_of(origin), destination, to, keys, work, progress)
         _log.info(
             "The source holds %s and %s.",
             plural(counts.checkpoints, "checkpoint"),
@@ -115,7 +119,7 @@ def _warnings(source: TableLayout) -> Iterator[str]:
             "LangGraph.js wrote checkpoints in the source, but only Python reads the result: "
             "a JavaScript application would find its threads empty. Keep it on the source."
         )
-    if others := ", ".join(sorted(source.sql.tables() - source.tables())):
+    if others := ", ".join(sorted(source.sql.tables() - source.tables() - {SETTINGS_TABLE})):
         yield f"Only checkpoints are migrated. These tables stay in the source: {others}."
 
 
@@ -140,12 +144,14 @@ class _Copier:
         source_name: str,
         location: DatabaseLocation,
         to: StoreForm,
+        keys: Keys,
         work: int,
         progress: Callable[[int, int], None],
     ) -> None:
         self._source, self._source_name = source, source_name
         self._location, self._name, self._to = location, name_of(location), to
         self._done, self._work, self._progress = 0, work, progress
+        self._keys = keys
         self._was_finished = False
         self.copied = 0
 
@@ -164,7 +170,7 @@ class _Copier:
                 with closing(open_database(location)) as db, db.transaction("read") as sql:
                     sql.tables()
         with inspection.open_snapshot(location) as sql:
-            target = inspection.layout_of(self._to, sql)
+            target = inspection.target_layout(sql, self._name, self._to, self._keys)
             if inspection.target_state(target, self._name, self._source_name) != "filled":
                 return False
             self._done = self._work // 2
@@ -193,7 +199,7 @@ class _Copier:
             closing(open_database(self._location)) as database,
             database.transaction("read") as sql,
         ):
-            target = inspection.layout_of(self._to, sql)
+            target = inspection.target_layout(sql, self._name, self._to, self._keys)
             if difference := find_difference(self._source, target, self._advance):
                 raise DamageError(
                     f"{self._name} is not a true copy: {difference}. If nothing else has written "
@@ -203,7 +209,7 @@ class _Copier:
     def _claim(self, database: CheckpointDatabase) -> TableLayout:
         """Mark a new target as unfinished, so that no saver opens it while it is incomplete."""
         with database.transaction("remove") as sql:
-            target = inspection.layout_of(self._to, sql)
+            target = inspection.target_layout(sql, self._name, self._to, self._keys)
             state = inspection.target_state(target, self._name, self._source_name)
             if state == "filled" and not self._was_finished:
                 raise inspection.other_data_error(self._name, "it has checkpoints")

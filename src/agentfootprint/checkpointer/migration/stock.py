@@ -47,18 +47,20 @@ class StockLayout(TableLayout):
     def writes(self, key: CheckpointKey) -> list[SerialisedWrite]:
         query = f"""SELECT {self._task_path}, task_id, idx, channel, type, {self.value_as_bytes}
                     FROM {self.writes_table} WHERE {KEY_IS}"""
-        return sorted(
+        writes = sorted(
             SerialisedWrite(path, task, idx, channel, SerialisedValue(kind or "", data or b""))
             for path, task, idx, channel, kind, data in self.sql.rows(query, *key)
         )
+        return self._decrypted(writes)
 
     def add_writes(self, key: CheckpointKey, writes: Sequence[SerialisedWrite]) -> None:
         columns = (*WRITE_KEY, "task_path", "channel", "type", self.value_column)
+        stored = (write._replace(value=self._cipher.encrypt(write.value)) for write in writes)
         self.sql.run_many(
             insertion(self.writes_table, columns, WRITE_KEY, replace=True),
             [
                 (*key, task, idx, path, channel, kind or None, data)
-                for path, task, idx, channel, (kind, data) in writes
+                for path, task, idx, channel, (kind, data) in stored
             ],
         )
 
@@ -82,18 +84,18 @@ class StockSqliteLayout(StockLayout):
         query = f"""SELECT parent_checkpoint_id, CAST(metadata AS BLOB), type,
                     CAST(checkpoint AS BLOB) FROM checkpoints WHERE {KEY_IS}"""
         for parent_id, metadata, kind, data in self.sql.rows(query, *key):
-            return SerialisedCheckpoint(
-                key, parent_id, metadata, SerialisedValue(kind or "", data or b"")
-            )
+            value = self._cipher.decrypt(SerialisedValue(kind or "", data or b""))
+            return SerialisedCheckpoint(key, parent_id, metadata, value)
         return None
 
     def add_checkpoint(self, checkpoint: SerialisedCheckpoint) -> None:
-        key, parent_id, metadata, (kind, data) = checkpoint
-        if kind == BY_CHANNEL:
+        key, parent_id, metadata, value = checkpoint
+        if value.type == BY_CHANNEL:
             raise ValueError(
                 "its channels were encrypted or pickled one by one, which of the stock savers "
                 "only the PostgreSQL one can read. Give a PostgreSQL target"
             )
+        kind, data = self._cipher.encrypt(value)
         columns = (*CHECKPOINT_KEY, "parent_checkpoint_id", "metadata", "type", "checkpoint")
         query = insertion("checkpoints", columns, CHECKPOINT_KEY, replace=True)
         self.sql.run(query, *key, parent_id, metadata, kind or None, data)

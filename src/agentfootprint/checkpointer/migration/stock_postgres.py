@@ -89,7 +89,10 @@ class StockPostgresLayout(StockLayout):
         """The stored blob of each channel, at the version that is given for it."""
         channels, version_texts = list(versions), list(map(str, versions.values()))
         rows = self.sql.rows(_BLOBS, channels, version_texts, key.thread_id, key.checkpoint_ns)
-        return {channel: SerialisedValue(kind, data or b"") for channel, kind, data in rows}
+        return {
+            channel: self._cipher.decrypt(SerialisedValue(kind, data or b""))
+            for channel, kind, data in rows
+        }
 
     def _add_sends(
         self, parent: CheckpointKey, frame: dict[str, Any], values: dict[str, SerialisedValue]
@@ -151,7 +154,13 @@ class StockPostgresLayout(StockLayout):
             "INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)"
             " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             [
-                (key.thread_id, key.checkpoint_ns, name, str(versions[name]), *blob)
+                (
+                    key.thread_id,
+                    key.checkpoint_ns,
+                    name,
+                    str(versions[name]),
+                    *self._cipher.encrypt(blob),
+                )
                 for name, blob in (blobs | gaps).items()
                 if blob != stored.get(name)
             ],

@@ -1,17 +1,24 @@
 """The codec of a store that has a key, and telling whether a key is that store's."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 from blake3 import blake3
 
 from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.extras import require
+from agentfootprint.core.units import plural
 from agentfootprint.sources.compact.codec import ENCRYPTED, PLAIN, Codec, is_encrypted
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES, pack_literals, unpack_literals
-from agentfootprint.sources.compact.settings import KEY_CHECK
+from agentfootprint.sources.compact.settings import KEY_CHECK, read_settings
+from agentfootprint.sources.sql import Sql
 
 KEY_BYTES = 32
+KEY_VARIABLE = "AGENTFOOTPRINT_CHECKPOINT_KEY"
+"""Where the commands find a store's key. A saver takes only the one that it is passed."""
+NEW_KEY_VARIABLE = "AGENTFOOTPRINT_NEW_CHECKPOINT_KEY"
+"""Where `migrate` finds the key for a copy, if it is to have another."""
 
 _NONCE_BYTES = 12
 _HEADER_BYTES = len(ENCRYPTED) + _NONCE_BYTES
@@ -86,9 +93,41 @@ def check_key(settings: Mapping[str, str], codec: Codec, name: str) -> None:
         return
     if stored is None:
         raise UsageError(
-            f"{name} is not encrypted, and a key was given. To encrypt it, copy it to a new "
-            "database with agentfootprint migrate, giving that command the key."
+            f"{name} is not encrypted, and a key was given. Leave the key out, or make an "
+            "encrypted copy: run agentfootprint migrate with the key in "
+            f"{NEW_KEY_VARIABLE} alone."
         )
     if codec.key_check is None:
-        raise UsageError(f"{name} is encrypted, and no key was given.")
+        raise UsageError(
+            f"{name} is encrypted, and no key was given. A saver takes it as key=, "
+            f"and a command from {KEY_VARIABLE}."
+        )
     raise UsageError(f"{name} is encrypted with another key than the one given.")
+
+
+def key_from_environment(variable: str = KEY_VARIABLE) -> bytes | None:
+    """The key that a variable holds in hexadecimal, or None if the variable is not set.
+
+    An empty one is refused: it is what a failed `$(cat key)` leaves, and taking it for no key would
+    leave data in plain text.
+    """
+    if (text := os.environ.get(variable)) is None:
+        return None
+    digits = text.removeprefix("\ufeff").strip()
+    if not re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_BYTES}}}", digits):
+        raise UsageError(
+            f"{variable} must be {2 * KEY_BYTES} hexadecimal digits, as key.hex() gives them. "
+            f"It has {plural(len(digits), 'character')}"
+            f"{', and not all are such digits' if len(digits) == 2 * KEY_BYTES else ''}."
+        )
+    return bytes.fromhex(digits)
+
+
+def codec_from_environment(sql: Sql, name: str) -> Codec:
+    """The codec with which a command reads a compact store. Raises if it lacks the store's key."""
+    settings = read_settings(sql, name)
+    if KEY_CHECK not in settings:
+        return PLAIN
+    codec = codec_for(key_from_environment())
+    check_key(settings, codec, name)
+    return codec
