@@ -4,9 +4,8 @@ Triggers refuse a row that is inserted in the wrong home. They are in the databa
 LangGraph's own saver, which may still be running, must obey them too.
 
 SQLite has one writer at a time. On PostgreSQL each thread has an advisory lock, which is taken
-after the store's. Those who write stock rows share it. It is taken alone to move the thread, and
-to write its first compact row. Later compact rows need only the store's lock, since a thread
-leaves the compact tables under that one.
+after the store's. Writers share it. It is taken alone to move the thread, and to write its first
+compact row, since the stock saver might be starting the same thread at that moment.
 """
 
 from collections.abc import Iterator
@@ -50,10 +49,16 @@ SECURITY DEFINER SET search_path = {{schemas}}, pg_temp SET enable_seqscan = off
 BEGIN
     IF current_setting('{_MOVING}', true) = 'on' THEN RETURN NEW; END IF;
     {{locking}}
-    IF {{is_misplaced}} THEN RAISE EXCEPTION '{{refusal}}'
-        USING ERRCODE = 'check_violation', DETAIL = 'Thread: ' || NEW.thread_id; END IF;
+    IF {{is_misplaced}} THEN {{raising}}; END IF;
     RETURN NEW;
 END $$"""
+
+
+def _raising(home: Home) -> str:
+    """The PL/pgSQL statement with which a home refuses the row NEW."""
+    return f"""RAISE EXCEPTION '{_REFUSALS[home]}'
+        USING ERRCODE = 'check_violation', DETAIL = 'Thread: ' || NEW.thread_id"""
+
 
 _NEW_ROWS_LOCK = _THREAD_LOCK.format(thread="NEW.thread_id")
 _POSTGRES_LOCKING: dict[Home, str] = {
@@ -63,9 +68,14 @@ _POSTGRES_LOCKING: dict[Home, str] = {
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         PERFORM 1 FROM checkpoints WHERE thread_id = NEW.thread_id LIMIT 1 FOR KEY SHARE;
     END IF;""",
-    "compact": f"""IF {has_rows("compact", "NEW.thread_id", is_postgres=True)}
-        THEN RETURN NEW; END IF;
-    PERFORM pg_advisory_xact_lock({_NEW_ROWS_LOCK});""",
+    # A stock thread is refused before any wait, or its move might wait in turn for our pieces.
+    "compact": f"""IF {has_rows("compact", "NEW.thread_id", is_postgres=True)} THEN
+        PERFORM pg_advisory_xact_lock_shared({_NEW_ROWS_LOCK});
+    ELSIF {has_rows("stock", "NEW.thread_id", is_postgres=True)} THEN
+        {_raising("compact")};
+    ELSE
+        PERFORM pg_advisory_xact_lock({_NEW_ROWS_LOCK});
+    END IF;""",
 }
 
 
@@ -108,11 +118,10 @@ def send_new_threads(sql: Sql, home: Home) -> None:
 
 @contextmanager
 def moving(sql: Sql, thread_id: str) -> Iterator[None]:
-    """Keep other writers from a thread's stock rows, and let this one write to both homes.
+    """Keep other writers from a thread, and let this one write to both homes.
 
     By the end of the block the thread must have rows in one home only. If the block raises, the
-    transaction must be rolled back. To take rows out of the compact tables, it must be one that
-    may "remove".
+    transaction must be rolled back. It needs to be one that may "remove" only to delete content.
     """
     if sql.is_postgres:
         sql.rows(f"SELECT pg_advisory_xact_lock({_THREAD_LOCK.format(thread='?')})", thread_id)
@@ -170,7 +179,7 @@ def _guard_in_postgres(sql: Sql, home: Home) -> None:
             schemas=", ".join(schema for (schema,) in schemas),
             locking=_POSTGRES_LOCKING[home],
             is_misplaced=_is_misplaced(home, is_postgres=True),
-            refusal=_REFUSALS[home],
+            raising=_raising(home),
         )
     )
     for table in row_tables(home, is_postgres=True):
