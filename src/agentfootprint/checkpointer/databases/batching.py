@@ -4,90 +4,71 @@ LangGraph saves from background threads. After each round trip such a thread mus
 back from the running graph, which takes far longer than the server did.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 
-import psycopg
+from agentfootprint.checkpointer.databases.database import Statement
+from agentfootprint.checkpointer.databases.scripts import Result
+from agentfootprint.sources.sql import PostgresSql, Row, quoted
 
-from agentfootprint.core.waiting import Wait
-from agentfootprint.sources.sql import PostgresSql, Row, for_psycopg
+Send = Callable[[Sequence[Statement]], list[Result]]
 
-_MOST_BYTES = 1 << 20  # A script spells bytes in hex, so more than this go as parameters.
-
-
-def begin_with(
-    connection: psycopg.Connection[Any], script: Sequence[str], wait: Wait
-) -> psycopg.Cursor[Any]:
-    """Send the script that begins a transaction, and again as long as it finds a lock taken."""
-    while True:
-        try:
-            return connection.execute(";".join(script), prepare=False)
-        except psycopg.errors.LockNotAvailable:
-            connection.rollback()
-        wait.check()
+_MOST_BYTES = 1 << 20  # Held back at a time.
+_ROWS_AT_ONCE = 2000
 
 
 class BatchingSql(PostgresSql):
-    """A transaction that holds statements back until an answer is needed, then sends them all.
+    """A transaction that holds statements back until an answer is needed, then sends them all."""
 
-    `opening` begins the transaction and takes its lock. It goes out with the first statements.
-    """
+    def __init__(self, send: Send) -> None:
+        super().__init__(connection=None)  # It may be an async one, or the caller's.
+        self._send_script = send
+        self._script: list[Statement] = []
+        self._script_bytes = 0
+        self._results: list[Result] = []
+        """The list that will receive the results of `_script`."""
+        self._cursor_numbers = count()
 
-    def __init__(
-        self, connection: psycopg.Connection[Any], opening: Sequence[str], wait: Wait
-    ) -> None:
-        super().__init__(connection)
-        self._wait_to_begin: Wait | None = wait
-        self._with_values = psycopg.ClientCursor(connection).mogrify
-        self._script = list(opening)
-        self._answers: dict[int, list[Row]] = {}
-        """For each query, by its position in the script, the list that will receive its rows."""
-
-    def run(self, query: str, *values: object) -> Any:
-        self._send()
-        return super().run(query, *values)
-
-    def rows(self, query: str, *values: object) -> list[Row]:
-        return self.ask(query, *values)()
+    def run(self, query: str, *values: object) -> Result:
+        self._script.append((query, values))
+        return self._send()[-1]
 
     def ask(self, query: str, *values: object) -> Callable[[], list[Row]]:
         """Queue a query. The function that is returned gives its rows, and sends it if need be."""
-        script = self._script
-        rows = self._answers.setdefault(len(script), [])
-        script.append(self._with_values(for_psycopg(query), values))
+        position, results = len(self._script), self._results
+        self._script.append((query, values))
 
         def answer() -> list[Row]:
-            if self._script is script:  # Sending starts a new list, so this one is still unsent.
+            if results is self._results:  # Sending starts a new list, so this one is still unsent.
                 self._send()
-            return rows
+            return results[position].rows
 
         return answer
 
     def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
-        blob_bytes = sum(len(cell) for row in rows for cell in row if isinstance(cell, bytes))
-        if blob_bytes > _MOST_BYTES:
-            self._send()
-            super().run_many(query, rows)
-        else:
-            self._script += (self._with_values(for_psycopg(query), row) for row in rows)
+        for row in rows:
+            self._script.append((query, row))
+            self._script_bytes += len(query)
+            self._script_bytes += sum(len(cell) for cell in row if isinstance(cell, bytes | str))
+            if self._script_bytes > _MOST_BYTES:
+                self._send()
+
+    def stream(self, query: str) -> Iterator[Row]:
+        cursor = f"streamed_{next(self._cursor_numbers)}"
+        self.ask(f"DECLARE {cursor} NO SCROLL CURSOR FOR {query}")
+        while rows := self.rows(f"FETCH {_ROWS_AT_ONCE} FROM {cursor}"):
+            yield from rows
+        self.ask(f"CLOSE {cursor}")
+
+    def hold(self, tables: Iterable[str]) -> None:
+        for table in sorted(tables):
+            self.ask(f"SELECT FROM ONLY {quoted(table)} LIMIT 0")
 
     def commit(self) -> None:
-        self._script.append("COMMIT")
-        self._send()
+        self.run("COMMIT")
 
-    def _send(self) -> None:
-        """Send the queued statements as one script, and hand each query its rows."""
-        script, self._script = self._script, []
-        answers, self._answers = self._answers, {}
-        if not script:
-            return
-        wait, self._wait_to_begin = self._wait_to_begin, None
-        if wait:
-            cursor = begin_with(self.connection, script, wait)
-        else:
-            cursor = self.connection.execute(";".join(script), prepare=False)
-        last_query = max(answers, default=-1)
-        for position in range(last_query + 1):
-            if position in answers:
-                answers[position] += cursor.fetchall()
-            cursor.nextset()
+    def _send(self) -> list[Result]:
+        script, results = self._script, self._results
+        self._script, self._script_bytes, self._results = [], 0, []
+        results += self._send_script(script)
+        return results

@@ -1,16 +1,17 @@
-"""Connections that any thread may borrow, for one transaction at a time."""
+"""A checkpoint database, as the saver uses it from any thread or event loop."""
 
-import threading
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from queue import Empty, LifoQueue
-from typing import Literal
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, ParamSpec, TypeVar
 
-from agentfootprint.checkpointer.databases.connection_strings import DatabaseLocation, name_of
 from agentfootprint.core.errors import FootprintError
-from agentfootprint.core.waiting import POLL_SECONDS, Wait
-from agentfootprint.sources.sql import Sql
+from agentfootprint.core.waiting import Wait
+from agentfootprint.sources.sql import Row, Sql
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 Access = Literal["read", "add", "remove"]
 """What a transaction may do.
@@ -18,84 +19,62 @@ Access = Literal["read", "add", "remove"]
 Transactions that "add" may run side by side. One that may "remove" keeps all other writers out.
 """
 
+Statement = tuple[str, Sequence[object]]
+"""A query, marked as `Sql` describes, and its values."""
+
 LOCK_WAIT_SECONDS = 60
 _TURN_WAIT_SECONDS = 600  # Longer, since each thread that is ahead may wait for a lock.
 
 
 class RetryableError(FootprintError):
-    """A failure that another attempt may avoid.
+    """A transaction broke a constraint because of what another writer did, and was rolled back.
 
-    Either the connection was lost, or another writer stored the same content in other pieces.
+    For example, that writer stored the same content in other pieces. Look again, and try again.
     """
 
 
 class CheckpointDatabase(ABC):
-    """A small pool of connections. Subclasses say how to connect, lock and explain errors."""
+    """Transactions on one database. Subclasses say how to connect, lock and explain errors."""
 
     is_postgres = False
-    most_connections = 1
 
-    def __init__(self, location: DatabaseLocation) -> None:
-        self.name = name_of(location)
-        self._closing, self._closed = threading.Lock(), False
-        self._idle: LifoQueue[Sql | None] = LifoQueue()
-        """The connections that nobody is using, with None for each that is not open yet.
+    def __init__(self, name: str) -> None:
+        self.name = name
 
-        The last one in is the first out, so a lone caller always gets the same connection back.
-        """
-        for _ in range(self.most_connections):
-            self._idle.put(None)
-
-    @contextmanager
-    def transaction(self, access: Access) -> Iterator[Sql]:
+    @abstractmethod
+    def transaction(self, access: Access) -> AbstractContextManager[Sql]:
         """A transaction that commits when the block ends, and rolls back if it raises."""
-        with self._borrowed() as sql:
-            try:
-                begun = self._begin(sql, access)
-                yield begun
-                begun.commit()
-            except BaseException:
-                with suppress(Exception):  # A lost connection must not hide why it was lost.
-                    sql.connection.rollback()
-                raise
 
+    def transact(self, access: Access, work: Callable[[Sql], T]) -> T:
+        """Do `work` in a transaction, and again from the start if the connection is lost.
+
+        The lost attempt may have been committed, so doing the work twice must be harmless.
+        """
+        with self.transaction(access) as sql:
+            return work(sql)
+
+    def run(self, access: Access, script: Sequence[Statement]) -> list[list[Row]]:
+        """Run statements as one transaction, in one round trip, and give the rows of each.
+
+        It is repeated as `transact` is.
+        """
+        return self.transact(access, lambda sql: [sql.rows(q, *values) for q, values in script])
+
+    async def arun(self, access: Access, script: Sequence[Statement]) -> list[list[Row]]:
+        """`run`, without blocking the event loop."""
+        return await self.in_thread(self.run, access, script)
+
+    async def in_thread(self, function: Callable[P, T], /, *args: P.args, **named: P.kwargs) -> T:
+        """Call a function that uses this database, without blocking the event loop."""
+        return await asyncio.to_thread(function, *args, **named)
+
+    def would_block_its_loop(self) -> bool:
+        """Whether this thread runs the event loop that the connections need, and so cannot wait."""
+        return False
+
+    @abstractmethod
     def close(self) -> None:
-        """Close every connection, once the transactions that have begun are over."""
-        with self._closing, ExitStack() as afterwards:
-            self._closed = True
-            for _ in range(self.most_connections):
-                sql = self._take_idle()
-                # The slots go back only at the end, or this loop would take the same one again.
-                # A thread that was waiting for one then wakes, and finds the database closed.
-                afterwards.callback(self._idle.put, None)
-                if sql:
-                    sql.connection.close()
-
-    def _take_idle(self) -> Sql | None:
-        wait = Wait(f"this process's other threads to finish with {self.name}", _TURN_WAIT_SECONDS)
-        while True:
-            with suppress(Empty):
-                return self._idle.get(timeout=POLL_SECONDS)
-            wait.check()
-
-    def _wait_for_lock(self) -> Wait:
-        return Wait(f"another connection's lock on {self.name}", LOCK_WAIT_SECONDS)
-
-    @contextmanager
-    def _borrowed(self) -> Iterator[Sql]:
-        """A connection for this thread alone. The driver's errors come out as ours."""
-        sql = self._take_idle()
-        try:
-            if self._closed:
-                raise FootprintError(f"The checkpointer on {self.name} is closed.")
-            sql = sql or self._connect()
-            yield sql
-        except Exception as error:
-            if ours := self._explain(error):
-                raise ours from error
-            raise
-        finally:
-            self._idle.put(sql)
+        """Close our own connections, once the transactions that have begun are over."""
 
     @abstractmethod
     def is_stock(self) -> bool:
@@ -109,14 +88,14 @@ class CheckpointDatabase(ABC):
     def erase_deleted(self) -> None:
         """Remove the database's own copies of deleted rows. Call it after the commit."""
 
-    @abstractmethod
-    def _connect(self) -> Sql:
-        """Open a new connection."""
 
-    @abstractmethod
-    def _begin(self, sql: Sql, access: Access) -> Sql:
-        """Begin a transaction with the lock that `access` needs, and return its `Sql`."""
+def wait_for_lock(name: str) -> Wait:
+    return Wait(f"another connection's lock on {name}", LOCK_WAIT_SECONDS)
 
-    @abstractmethod
-    def _explain(self, error: Exception) -> FootprintError | None:
-        """Our error for one of the driver's, or None if it is not the driver's."""
+
+def wait_for_turn(name: str) -> Wait:
+    return Wait(f"this process's other threads to finish with {name}", _TURN_WAIT_SECONDS)
+
+
+def closed_error(name: str) -> FootprintError:
+    return FootprintError(f"The checkpointer on {name} is closed.")

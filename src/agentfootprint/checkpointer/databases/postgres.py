@@ -1,37 +1,53 @@
-"""The store in PostgreSQL."""
+"""The store in PostgreSQL.
 
-from typing import Any
+Nothing outlasts a transaction: no prepared statement, no lock and no setting. So it works behind a
+pooler in transaction mode, and leaves a caller's connection as it found it.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import ParamSpec, TypeVar
 
 import psycopg
+from psycopg import pq
 
-from agentfootprint.checkpointer.databases.batching import BatchingSql, begin_with
+from agentfootprint.checkpointer.databases.batching import BatchingSql
+from agentfootprint.checkpointer.databases.connections import Connections, Link
 from agentfootprint.checkpointer.databases.database import (
     LOCK_WAIT_SECONDS,
     Access,
     CheckpointDatabase,
-    RetryableError,
+    Statement,
+    closed_error,
 )
+from agentfootprint.checkpointer.databases.retrying import Attempts, explain
 from agentfootprint.checkpointer.databases.schema import LOCK_CLASS, is_only_stock
-from agentfootprint.core.errors import FootprintError
+from agentfootprint.checkpointer.databases.scripts import Result
 from agentfootprint.core.waiting import POLL_SECONDS
-from agentfootprint.sources.servers.postgres.address import PostgresAddress
-from agentfootprint.sources.servers.postgres.snapshot import (
-    first_line,
-    lock_timeout,
-    open_connection,
-)
-from agentfootprint.sources.sql import PostgresSql, Sql
+from agentfootprint.sources.servers.postgres.snapshot import lock_timeout
+from agentfootprint.sources.sql import Row, Sql
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _LOCK = f"{LOCK_CLASS}, coalesce(hashtext(current_schema()), 0)"
+_READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 # Writers must see what the lock's last holder did, whatever the server's default isolation.
-_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_WRITE = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 # The store's own lock is asked for in short attempts, so that the wait can be announced.
 _SHORT_TIMEOUT, _LONG_TIMEOUT = lock_timeout(POLL_SECONDS), lock_timeout(LOCK_WAIT_SECONDS)
-_BEGIN: dict[Access, list[str]] = {
-    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", _LONG_TIMEOUT],
+_FIRST_QUERIES: dict[Access, list[str]] = {
+    "read": [_READ, _LONG_TIMEOUT],
     "add": [_WRITE, _SHORT_TIMEOUT, f"SELECT pg_advisory_xact_lock_shared({_LOCK})", _LONG_TIMEOUT],
     "remove": [_WRITE, _SHORT_TIMEOUT, f"SELECT pg_advisory_xact_lock({_LOCK})", _LONG_TIMEOUT],
 }
+_OPENING: dict[Access, list[Statement]] = {
+    access: [(query, ()) for query in queries] for access, queries in _FIRST_QUERIES.items()
+}
+_BEGIN: Statement = ("BEGIN", ())
+_OPEN_STATES = (pq.TransactionStatus.INTRANS, pq.TransactionStatus.INERROR)
 
 
 class PostgresDatabase(CheckpointDatabase):
@@ -42,54 +58,100 @@ class PostgresDatabase(CheckpointDatabase):
     """
 
     is_postgres = True
-    most_connections = 4  # LangGraph writes from several threads, even in one run.
 
-    def __init__(self, address: PostgresAddress) -> None:
-        super().__init__(address)
-        self._address = address
+    def __init__(self, connections: Connections) -> None:
+        super().__init__(connections.name)
+        self._connections = connections
+        self._is_closed = False
+
+    @contextmanager
+    def transaction(self, access: Access) -> Iterator[Sql]:
+        """A transaction whose beginning alone is repeated, since the block cannot be."""
+
+        def begin() -> Sql:
+            return stack.enter_context(self._one_attempt(access, begin_at_once=True))
+
+        try:
+            with ExitStack() as stack:
+                yield self._repeating(begin)
+        except psycopg.Error as error:
+            raise explain(error, self.name) from error
+
+    def transact(self, access: Access, work: Callable[[Sql], T]) -> T:
+        def attempt() -> T:
+            with self._one_attempt(access, begin_at_once=False) as sql:
+                return work(sql)
+
+        return self._repeating(attempt)
+
+    def run(self, access: Access, script: Sequence[Statement]) -> list[list[Row]]:
+        opening = _OPENING[access]
+        results = self._repeating(lambda: self._connections.send([*opening, *script]))
+        return [result.rows for result in results[len(opening) :]]
+
+    async def arun(self, access: Access, script: Sequence[Statement]) -> list[list[Row]]:
+        opening, attempts = _OPENING[access], Attempts(self._connections)
+        while not self._is_closed:
+            try:
+                results = await self._connections.asend([*opening, *script])
+            except psycopg.Error as error:
+                await asyncio.sleep(attempts.pause_after(error))
+            else:
+                return [result.rows for result in results[len(opening) :]]
+        raise closed_error(self.name)
+
+    async def in_thread(self, function: Callable[P, T], /, *args: P.args, **named: P.kwargs) -> T:
+        self._connections.note_loop()
+        return await super().in_thread(function, *args, **named)
+
+    def would_block_its_loop(self) -> bool:
+        return self._connections.would_block_its_loop()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._connections.close()
 
     def is_stock(self) -> bool:
-        with self.transaction("read") as sql:
-            return is_only_stock(sql)
+        return self.transact("read", is_only_stock)
 
     def settle(self) -> None:
         """The server needs no settings."""
-        pass
 
     def erase_deleted(self) -> None:
         """The server's vacuum erases deleted rows, in its own time."""
 
-    def _connect(self) -> Sql:
-        return PostgresSql(self._open_connection())
+    def _repeating(self, attempt: Callable[[], T]) -> T:
+        attempts = Attempts(self._connections)
+        while not self._is_closed:
+            try:
+                return attempt()
+            except psycopg.Error as error:
+                time.sleep(attempts.pause_after(error))
+        raise closed_error(self.name)
 
-    def _open_connection(self) -> psycopg.Connection[Any]:
-        return open_connection(psycopg.Connection, self._address)
+    @contextmanager
+    def _one_attempt(self, access: Access, *, begin_at_once: bool) -> Iterator[Sql]:
+        """A transaction on one connection. Its opening may wait to go with its first statements."""
+        with self._connections.borrow() as link:
+            unsent = [_BEGIN, *_OPENING[access]]
 
-    def _begin(self, sql: Sql, access: Access) -> Sql:
-        if sql.connection.closed:
-            sql.connection = self._open_connection()
-        if access == "add":
-            return BatchingSql(sql.connection, _BEGIN[access], self._wait_for_lock())
-        try:
-            begin_with(sql.connection, _BEGIN[access], self._wait_for_lock())
-        except psycopg.OperationalError:
-            if not sql.connection.broken:
+            def send(script: Sequence[Statement]) -> list[Result]:
+                opening = unsent.copy()
+                unsent.clear()
+                return link.send([*opening, *script])[len(opening) :]
+
+            try:
+                if begin_at_once:
+                    send([])
+                sql = BatchingSql(send)
+                yield sql
+                sql.commit()
+            except BaseException:
+                _roll_back(link)
                 raise
-            # The server restarted, or dropped an idle connection. Nothing has been done yet.
-            sql.connection = self._open_connection()
-            begin_with(sql.connection, _BEGIN[access], self._wait_for_lock())
-        return sql
 
-    def _explain(self, error: Exception) -> FootprintError | None:
-        if not isinstance(error, psycopg.Error):
-            return None
-        if isinstance(error, psycopg.errors.LockNotAvailable):
-            return self._wait_for_lock().failure()
-        state = error.sqlstate or ""
-        was_ended_by_server = state.startswith("57P")
-        was_disconnected = not state and type(error) is psycopg.OperationalError
-        # A hold inserts NULL when another writer has stored the same content in other pieces.
-        was_cut_otherwise = isinstance(error, psycopg.errors.NotNullViolation)
-        can_retry = was_ended_by_server or was_disconnected or was_cut_otherwise
-        kind = RetryableError if can_retry else FootprintError
-        return kind(f"Cannot use {self.name}: {first_line(error)}")
+
+def _roll_back(link: Link) -> None:
+    if link.connection.pgconn.transaction_status in _OPEN_STATES:
+        with suppress(psycopg.Error):  # A lost connection must not hide why it was lost.
+            link.send([("ROLLBACK", ())])

@@ -7,8 +7,10 @@ one process would release each other's locks.
 import logging
 import os
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing, suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,9 @@ from agentfootprint.checkpointer.databases.database import (
     Access,
     CheckpointDatabase,
     RetryableError,
+    closed_error,
+    wait_for_lock,
+    wait_for_turn,
 )
 from agentfootprint.checkpointer.databases.schema import is_only_stock, is_stock
 from agentfootprint.core.errors import DamageError, FootprintError
@@ -60,9 +65,31 @@ class SqliteDatabase(CheckpointDatabase):
     """A SQLite file, with one connection that the process's threads take turns on."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path)
+        super().__init__(str(path))
         self._path = path
         self._has_lasting_reader = False
+        self._turn = threading.Lock()
+        self._sql: Sql | None = None
+        self._is_closed = False
+
+    @contextmanager
+    def transaction(self, access: Access) -> Iterator[Sql]:
+        with self._borrowed() as sql:
+            try:
+                sql.run("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
+                yield sql
+                sql.commit()
+            except BaseException:
+                with suppress(Exception):  # A failed rollback must not hide the first failure.
+                    sql.connection.rollback()
+                raise
+
+    def close(self) -> None:
+        self._is_closed = True
+        with self._taking_turns():
+            if self._sql:
+                self._sql.connection.close()
+                self._sql = None
 
     def is_stock(self) -> bool:
         """Whether it has LangGraph's own tables and none of ours.
@@ -128,11 +155,33 @@ class SqliteDatabase(CheckpointDatabase):
             ((is_blocked, _, _),) = sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         return not is_blocked
 
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        wait = wait_for_turn(self.name)
+        while not self._turn.acquire(timeout=POLL_SECONDS):
+            wait.check()
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Sql]:
+        """The connection, for this thread alone. The driver's errors come out as ours."""
+        with self._taking_turns():
+            if self._is_closed:
+                raise closed_error(self.name)
+            try:
+                self._sql = self._sql or self._connect()
+                yield self._sql
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
     def _connect(self) -> Sql:
         connection = sqlite3.connect(
             self._path, timeout=POLL_SECONDS, isolation_level=None, check_same_thread=False
         )
-        sql = _WaitingSql(connection, self._wait_for_lock)
+        sql = _WaitingSql(connection, partial(wait_for_lock, self.name))
         try:
             is_new = sql.rows("PRAGMA page_count") == [(0,)]
             if is_new:
@@ -144,13 +193,7 @@ class SqliteDatabase(CheckpointDatabase):
             raise
         return sql
 
-    def _begin(self, sql: Sql, access: Access) -> Sql:
-        sql.run("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
-        return sql
-
-    def _explain(self, error: Exception) -> FootprintError | None:
-        if not isinstance(error, sqlite3.Error):
-            return None
+    def _explain(self, error: sqlite3.Error) -> FootprintError:
         code = _result_code(error)
         if code == sqlite3.SQLITE_CORRUPT or "decode to UTF-8" in str(error):
             return DamageError(f"{self.name} is damaged: {str(error)[:80]}.")

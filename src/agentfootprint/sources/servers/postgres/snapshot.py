@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import psycopg
@@ -48,7 +49,7 @@ class PostgresSnapshot(psycopg.Connection[Any]):
         self.name = name
         opening = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         settings = (*without_time_limits(self), lock_timeout(LOCK_WAIT_SECONDS), *_READING)
-        self.execute(";".join((opening, *settings)), prepare=False)
+        self.execute(";".join((opening, *settings)))
         return self
 
     @contextmanager
@@ -62,7 +63,7 @@ class PostgresSnapshot(psycopg.Connection[Any]):
             yield
         except (Exception, GeneratorExit):
             if not self.closed:
-                self.execute("ROLLBACK TO part; RELEASE part", prepare=False)
+                self.execute("ROLLBACK TO part; RELEASE part")
             raise
         self.execute("RELEASE part")
 
@@ -121,12 +122,17 @@ def connect(address: PostgresAddress) -> Iterator[PostgresSnapshot]:
         raise FootprintError(f"Cannot read {address.name}: {first_line(error)}") from None
 
 
-def open_connection(kind: type[C], address: PostgresAddress) -> C:
-    """A connection in autocommit mode, with limits on how long the server may stay silent."""
-    options: dict[str, Any] = _DEFAULT_OPTIONS | conninfo.conninfo_to_dict(address.url)
+def open_connection(kind: type[C], address: PostgresAddress, **defaults: str) -> C:
+    """A connection in autocommit mode, with limits on how long the server may stay silent.
+
+    It prepares no statements: behind a pooler, the next transaction may be in another session.
+    `defaults` are further settings for libpq, which the address overrides.
+    """
+    options: dict[str, Any] = _DEFAULT_OPTIONS | defaults | conninfo.conninfo_to_dict(address.url)
     limit = _MOST_HOSTS * conninfo.timeout_from_conninfo(options)
     wait = Wait(f"{address.name} to answer", limit)
-    return background.run(lambda: kind.connect(autocommit=True, **options), wait)
+    connect = partial(kind.connect, autocommit=True, prepare_threshold=None, **options)
+    return background.run(connect, wait)
 
 
 def without_time_limits(db: psycopg.Connection[Any]) -> list[str]:
