@@ -14,6 +14,7 @@ import pytest
 from hypothesis import settings
 from support.files import write_jsonl
 from support.known_stores import build_all, make_document
+from support.pgbouncer import pgbouncer
 from support.postgres_server import new_database, program, running_server
 from support.shared_data import NO_SHARED_FOLDER, shared_file, unpack
 from support.workbench import Workbench
@@ -73,6 +74,13 @@ def postgres_programs():
 @pytest.fixture(scope="session")
 def postgres_server(postgres_programs):
     with running_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def pgbouncer_server(postgres_server):
+    """PgBouncer in transaction mode, in front of every database of `postgres_server`."""
+    with pgbouncer(postgres_server) as url:
         yield url
 
 
