@@ -41,7 +41,7 @@ class PostgresProxy:
         self._doomed_text = to
 
     def point_at(self, url):
-        """Send new connections to another server, as a changed DNS name would. None refuses them."""
+        """Send new connections to another server, as a changed DNS name would, or to None."""
         self._server = url and urlsplit(url)
 
     def cut(self):

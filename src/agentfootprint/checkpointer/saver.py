@@ -4,7 +4,15 @@ import asyncio
 import builtins
 import json
 import secrets
-from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +30,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from agentfootprint.checkpointer import threads, writer
-from agentfootprint.checkpointer.databases.connection_strings import locate
+from agentfootprint.checkpointer.databases.opening import Connectable
 from agentfootprint.checkpointer.deltas import delta_history, needed_ancestors
 from agentfootprint.checkpointer.encryption import serde_for_writing
 from agentfootprint.checkpointer.search import find_keys
@@ -36,7 +44,6 @@ from agentfootprint.sources.compact.records import (
     SerialisedCheckpoint,
     SerialisedWrite,
 )
-from agentfootprint.sources.files.tree import StrPath
 from agentfootprint.sources.sql import Sql
 
 if TYPE_CHECKING:
@@ -49,7 +56,8 @@ class CompactSaver(BaseCheckpointSaver[str]):
     One instance serves sync and async graphs, from any thread.
 
     Args:
-        conn_string: A SQLite file, ":memory:", or a PostgreSQL URL.
+        conn_string: A SQLite file, ":memory:", a PostgreSQL URL, or a psycopg pool or connection,
+            sync or async, which stays the caller's to close.
         serde: LangGraph's serialiser, if not its default.
         adopt: Whether to open a database of LangGraph's own saver, and serve its threads.
         key: 32 bytes, with which channel values and writes are encrypted.
@@ -57,7 +65,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
 
     def __init__(
         self,
-        conn_string: StrPath,
+        conn_string: Connectable,
         *,
         serde: SerializerProtocol | None = None,
         adopt: bool = False,
@@ -65,12 +73,12 @@ class CompactSaver(BaseCheckpointSaver[str]):
     ) -> None:
         super().__init__(serde=serde)
         codec = codec_for(key)
-        self._store = CompactStore(locate(conn_string), codec, adopt=adopt)
+        self._store = CompactStore(conn_string, codec, adopt=adopt)
 
     @classmethod
     def from_conn_string(
         cls,
-        conn_string: StrPath,
+        conn_string: Connectable,
         *,
         serde: SerializerProtocol | None = None,
         adopt: bool = False,
@@ -79,10 +87,13 @@ class CompactSaver(BaseCheckpointSaver[str]):
         """A saver to use in `with` or `async with`, as LangGraph's own savers are made."""
         return cls(conn_string, serde=serde, adopt=adopt, key=key)
 
-    def setup(self) -> "_Done":
+    def setup(self) -> Awaitable[None]:
         """Connect, and create the tables. It is never needed, and may be awaited or not."""
+        database = self._store.database
+        if database.would_block_its_loop():
+            return _WhenAwaited(partial(database.in_thread, self._store.open))
         self._store.open()
-        return _Done()
+        return _WhenAwaited(partial(asyncio.sleep, 0))
 
     def close(self) -> None:
         """Close the connections, once the transactions that have begun are over."""
@@ -262,10 +273,10 @@ class CompactSaver(BaseCheckpointSaver[str]):
         return partial(needed_ancestors, self._store.reader(sql), self.serde)
 
     async def __aenter__(self) -> Self:
-        return await asyncio.to_thread(self.__enter__)
+        return await self._store.database.in_thread(self.__enter__)
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.close)
+        await self._store.database.in_thread(self.close)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return _as_asked(await self._aget(_key_of(config)), config)
@@ -279,7 +290,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
         tuples = self.list(config, filter=filter, before=before, limit=limit)
-        while found := await asyncio.to_thread(lambda: next(tuples, None)):
+        while found := await self._store.database.in_thread(lambda: next(tuples, None)):
             yield found
 
     async def aput(
@@ -306,26 +317,29 @@ class CompactSaver(BaseCheckpointSaver[str]):
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> "Mapping[str, DeltaChannelHistory]":
         history = self.get_delta_channel_history
-        return await asyncio.to_thread(history, config=config, channels=channels)
+        return await self._store.database.in_thread(history, config=config, channels=channels)
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await asyncio.to_thread(self.delete_thread, thread_id)
+        await self._store.database.in_thread(self.delete_thread, thread_id)
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
+        await self._store.database.in_thread(self.copy_thread, source_thread_id, target_thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        await asyncio.to_thread(self.delete_for_runs, run_ids)
+        await self._store.database.in_thread(self.delete_for_runs, run_ids)
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
+        await self._store.database.in_thread(self.prune, thread_ids, strategy=strategy)
 
 
-class _Done:
-    """An awaitable that is finished already, so that `setup` suits sync and async callers."""
+class _WhenAwaited:
+    """Work that is done only if it is awaited, so that `setup` suits sync and async callers."""
 
-    def __await__(self) -> Generator[None, None, None]:
-        yield from ()
+    def __init__(self, start: Callable[[], Awaitable[None]]) -> None:
+        self._start = start
+
+    def __await__(self) -> Generator[Any, None, None]:
+        return self._start().__await__()
 
 
 def _key_of(config: RunnableConfig) -> CheckpointKey:

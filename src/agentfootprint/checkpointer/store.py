@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 
 from agentfootprint.checkpointer import writer
 from agentfootprint.checkpointer.databases import schema
-from agentfootprint.checkpointer.databases.connection_strings import DatabaseLocation
 from agentfootprint.checkpointer.databases.database import Access, RetryableError
-from agentfootprint.checkpointer.databases.opening import open_database
+from agentfootprint.checkpointer.databases.opening import Connectable, open_given
 from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.keys import check_key
@@ -29,12 +28,10 @@ class CompactStore:
     share their connections.
     """
 
-    def __init__(
-        self, location: DatabaseLocation, codec: Codec = PLAIN, *, adopt: bool = False
-    ) -> None:
+    def __init__(self, given: Connectable, codec: Codec = PLAIN, *, adopt: bool = False) -> None:
         self.codec = codec
         self._may_adopt = adopt
-        self.database = open_database(location)
+        self.database = open_given(given)
         self.is_postgres = self.database.is_postgres
         self._opening = threading.Lock()
         self._is_open = False
