@@ -12,6 +12,12 @@ from agentfootprint.frameworks.sessions.parts import Part, Session
 
 T = TypeVar("T")
 
+IN_OTHER_TABLES = (
+    "it has moved to other tables since it was archived. Convert the database back with "
+    "agentfootprint migrate --in-place, restore it, and convert again"
+)
+"""The reason for not restoring rows beside which the rest of their session no longer lies."""
+
 CHANGED = "it changed after it was listed"
 """The reason for leaving a session whose stamp does not hold."""
 

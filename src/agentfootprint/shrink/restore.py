@@ -13,8 +13,9 @@ from agentfootprint.shrink.apply import Progress
 from agentfootprint.shrink.archived import Archived
 from agentfootprint.shrink.copies import Copy, put_back
 from agentfootprint.shrink.holders.kinds import Holders, place_of
+from agentfootprint.shrink.holders.rows.holder import rows_parts
 from agentfootprint.shrink.order import in_waves
-from agentfootprint.shrink.removal import Reasons, SessionKey, State, key_of
+from agentfootprint.shrink.removal import IN_OTHER_TABLES, Reasons, SessionKey, State, key_of
 from agentfootprint.shrink.results import Left, Outcome, cause_of, shown
 from agentfootprint.shrink.sparing import doubts, needs_of
 from agentfootprint.shrink.store import Store
@@ -96,6 +97,8 @@ class Restoring:
             states = {self._state(copy, now.get(key)) for copy in copies}
             if not first.whole and key not in now:
                 result.refuse(key, "these are only its older checkpoints, and the rest is gone")
+            elif State.ABSENT in states and self._is_in_other_tables(copies, now.get(key)):
+                result.refuse(key, IN_OTHER_TABLES)
             elif key in doubted and key in asked:
                 result.refuse(key, doubted[key])
             elif State.MOVED_ON in states:
@@ -116,6 +119,14 @@ class Restoring:
                         "archive has."
                     )
         return result
+
+    def _is_in_other_tables(self, copies: list[Copy], current: Session | None) -> bool:
+        """Whether the session's rows now lie in other tables of its database than a copy's did."""
+        parts = rows_parts(current.parts) if current else []
+        now = {place_of(part, self._store) for part in parts}
+        names = {place.name for place in now}
+        archived = (copy.shares().keys() for copy in copies)
+        return any(now.isdisjoint(each) and names & {at.name for at in each} for each in archived)
 
     def _state(self, copy: Copy, current: Session | None) -> State:
         parts = current.parts if current else []

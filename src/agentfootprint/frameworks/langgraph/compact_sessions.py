@@ -18,10 +18,12 @@ from agentfootprint.frameworks.session_rules import (
     SharedRows,
     Subset,
 )
+from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.pieces import spare_pieces
 from agentfootprint.sources.compact.reader import CompactReader
 from agentfootprint.sources.compact.records import KEY_IS
 from agentfootprint.sources.compact.rows import CheckpointRow, select
+from agentfootprint.sources.compact.unlocking import NoKeyError, key_check_of, unlock
 from agentfootprint.sources.sql import Row, Sql, in_batches
 
 _CHECKPOINTS, _WRITES = "compact_checkpoints", "compact_writes"
@@ -112,23 +114,33 @@ def _flaw(sql: Sql, key: Row) -> str | None:
 
 
 def _outlines(sql: Sql, key: Row) -> list[Checkpoint]:
-    """A thread's checkpoints. Each is rebuilt and checked against its hashes, one at a time."""
+    """A thread's checkpoints. Each is rebuilt and checked against its hashes, one at a time.
+
+    Without an encrypted store's key their channels are unknown, which only a DeltaChannel needs.
+    """
     written: dict[CheckpointKey, frozenset[str]] = defaultdict(frozenset)
     query = f"SELECT {', '.join(_KEY)}, channel FROM {_WRITES} WHERE thread_id = ?"
     for namespace, id_, channel in sql.rows(query, *key):
         written[namespace, id_] |= {channel}
-    reader, outlines = CompactReader(sql), []
+    reader, why_locked, outlines = None, "", []
+    try:
+        reader = CompactReader(sql, Assembler(unlock(key_check_of(sql))))
+    except NoKeyError as error:
+        why_locked = str(error)
     query = f"SELECT thread_id, {', '.join(_KEY)} FROM {_CHECKPOINTS} WHERE thread_id = ?"
     try:
         for found in sorted(sql.rows(query, *key)):
             (row,) = select(sql, CheckpointRow, KEY_IS, *found)
-            (_, namespace, id_), parent, metadata, value = reader.checkpoint(row)
-            channels = channels_of(*value)
+            _, namespace, id_ = found
+            parent, metadata = row.parent_checkpoint_id, row.metadata
+            channels = channels_of(*reader.checkpoint(row).value) if reader else None
             outlines.append(
                 outline(namespace, id_, parent, metadata, channels, written[namespace, id_])
             )
     except DamageError:
         raise CannotTrimError(f"its checkpoint {found[2]} is damaged") from None
+    if why_locked and any(each.counted or each.has_delta_mark for each in outlines):
+        raise CannotTrimError(f"its DeltaChannel's snapshots cannot be found: {why_locked}")
     return outlines
 
 

@@ -10,6 +10,7 @@ from agentfootprint.frameworks.langgraph.slim import SLIM
 from agentfootprint.frameworks.langgraph.times import BLOB_TIME, PIECE_TIME, UUID6, checkpoint_time
 from agentfootprint.frameworks.profile import Layout, Location, Profile
 from agentfootprint.sources.compact.contents import stored_content
+from agentfootprint.sources.compact.settings import SETTINGS_TABLE
 from agentfootprint.sources.row_times import without_time
 
 # A checkpoint's id or a channel's version, and soon after it the name of a serialiser.
@@ -45,6 +46,7 @@ PROFILE = Profile(
         _compact(f"{_KEY} task_id idx channel refs body seal", "channel"),
         _piece("digest refs body", "compact_content", None),
         _piece("digest thread_id", "compact_holds", "thread_id"),
+        Layout("name value", "other", table=SETTINGS_TABLE),
         Layout(
             "thread_id checkpoint_ns channel version blob",
             "state",

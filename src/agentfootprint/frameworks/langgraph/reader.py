@@ -50,7 +50,8 @@ class LangGraphReader(Reader):
 
     def read(self, entry: Entry) -> None:
         row = entry.record
-        if "checkpoint_ns" not in row:
+        # An encrypted store's rows come without their values, and its gap is reported already.
+        if "checkpoint_ns" not in row or row.get("checkpoint", row.get("value", b"")) is None:
             return
         name = "/".join(filter(None, (entry.session, as_text(row["checkpoint_ns"]))))
         where = Entry(None, entry.source, name)

@@ -7,6 +7,7 @@ from agentfootprint.frameworks.commands import MIGRATE, TRIM
 from agentfootprint.frameworks.fields import Record, head, tail
 from agentfootprint.frameworks.langgraph.javascript import HEAD_BYTES, is_from_javascript
 from agentfootprint.frameworks.profile import Remedy
+from agentfootprint.sources.compact.homes import NEW_THREADS
 
 _DELTA_COUNTERS = b"counters_since_delta_snapshot"
 _DELTA_SNAPSHOT = re.compile(rb"(?:[\xd4-\xd8]|\xc7.|\xc8..|\xc9....)\x07", re.DOTALL)  # Ext 7.
@@ -16,6 +17,8 @@ _METADATA_EDGE = 1 << 16
 
 def mark(row: Record) -> str | None:
     """The word that picks a row's remedies: its saver, and how that saves."""
+    if head(row.get("name")) == NEW_THREADS.encode():
+        return "adopted"
     metadata = row.get("metadata")
     edges = head(metadata, _METADATA_EDGE) + tail(metadata, _METADATA_EDGE)
     saver = "compact" if "body" in row else ""
@@ -29,6 +32,10 @@ def mark(row: Record) -> str | None:
 
 _CONVERT = "Convert it with nothing lost, and open the new database with CompactSaver."
 _CONVERTING_COST = "One line of code, and a pause for the last rows."
+_FINISH_ADOPTING = (
+    "CompactSaver has adopted this database. Once no process uses LangGraph's own saver, convert "
+    "any threads that are still in its tables: agentfootprint migrate STORE --in-place"
+)
 _KEEP_SAVER = "LangGraph.js wrote checkpoints here, so keep its own saver."
 _TRIMMING = Remedy(
     "Move each thread's earlier checkpoints to an archive, with no change to the application.",
@@ -65,7 +72,8 @@ _PREVENTIONS = {
 
 
 def _for_repetition(kind: str) -> Iterator[tuple[str, Remedy]]:
-    """A remedy for each mark. The first that a file bears wins, so JavaScript's come first."""
+    """A remedy for each mark. The first that a file bears wins, so the particular come first."""
+    yield f"{kind}:adopted", Remedy(_FINISH_ADOPTING, "None: the application keeps running.")
     for saver in ("javascript", "compact", ""):
         for habit in ("delta", "stepwise", ""):
             key = ":".join(filter(None, (kind, "-".join(filter(None, (saver, habit))))))

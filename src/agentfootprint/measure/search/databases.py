@@ -14,6 +14,7 @@ from agentfootprint.measure.search.values import ValueSearch
 from agentfootprint.sources.compact.contents import as_stock_rows, stored_content
 from agentfootprint.sources.compact.pieces import pieces_within
 from agentfootprint.sources.compact.rows import TABLES
+from agentfootprint.sources.compact.unlocking import NoKeyError, key_check_of, unlock
 from agentfootprint.sources.decode.allowance import PastLimitError
 from agentfootprint.sources.files.sidecars import FileWithSidecars
 from agentfootprint.sources.records import Batch, Gap
@@ -158,13 +159,19 @@ def _unused_pieces(sql: Sql) -> Iterator[Batch | Gap]:
     """The shared pieces of CompactSaver's that no checkpoint or write is made of."""
     table = "compact_content"
     try:
+        codec = unlock(key_check_of(sql))
         query = "SELECT refs FROM compact_checkpoints UNION SELECT refs FROM compact_writes"
         used = pieces_within(sql, (refs for (refs,) in sql.run(query)))
         unused = [
             digest for (digest,) in sql.run(f"SELECT digest FROM {table}") if digest not in used
         ]
         for digests in in_batches(unused):
-            for (body,) in sql.rows(f"SELECT body FROM {table} WHERE digest IN ?", digests):
-                yield Batch("row", [stored_content({"body": body})], [len(body)], [], table)
+            for refs, body in sql.rows(
+                f"SELECT refs, body FROM {table} WHERE digest IN ?", digests
+            ):
+                content = stored_content({"refs": refs, "body": body}, codec)
+                yield Batch("row", [content], [len(body)], [], table)
+    except NoKeyError:
+        return  # The gap for the checkpoints counts these pieces too.
     except FootprintError as error:
         yield Gap("damaged", str(error).rstrip("."), 0, table)

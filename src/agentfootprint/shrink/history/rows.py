@@ -16,7 +16,7 @@ from agentfootprint.shrink.keeping.kept import Kept
 from agentfootprint.shrink.keeping.manifest import PLACE, Piece
 from agentfootprint.shrink.removal import Place
 from agentfootprint.sources.compact import rows as compact
-from agentfootprint.sources.compact.contents import as_stock_rows
+from agentfootprint.sources.compact.contents import unlocked_rows
 from agentfootprint.sources.in_order import LooseRows
 from agentfootprint.sources.records import Batch, Gap, Limits, batch_rows
 from agentfootprint.sources.sql import Row, Sql
@@ -59,7 +59,13 @@ def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
         for table in sorted(tables.keys() - compact.TABLES - {_CUT_LINKS}):
             yield from _table_batches(table, tables[table], limits)
         if not compact.TABLES.isdisjoint(tables):
-            yield from _compact_batches(tables, limits)
+            # A session's copies may be from before and after its database was given a new key.
+            by_key: dict[str | None, dict[str, _Pieces]] = {}
+            for piece in (piece for table in _COMPACT_TABLES for piece in tables.get(table, ())):
+                heading = heading_of(piece.description)
+                by_key.setdefault(heading.key_check, {}).setdefault(heading.table, []).append(piece)
+            for key_check, own in by_key.items():
+                yield from _compact_batches(own, key_check, limits)
     except (DamageError, apsw.Error) as error:
         yield Gap("damaged", str(error).rstrip("."), 0)
 
@@ -79,11 +85,12 @@ def _table_batches(table: str, pieces: _Pieces, limits: Limits) -> Iterator[Batc
         yield from batch_rows(table, columns, new_rows(number, piece), limits)
 
 
-def _compact_batches(tables: dict[str, _Pieces], limits: Limits) -> Iterator[Batch | Gap]:
+def _compact_batches(
+    tables: dict[str, _Pieces], key_check: str | None, limits: Limits
+) -> Iterator[Batch | Gap]:
     """These rows refer to each other, so they are put in a database that is only in memory."""
     with closing(apsw.Connection(":memory:")) as db:
         db.pragma("temp_store", "memory")
-        db.execute(f"CREATE TABLE compact_format AS SELECT {compact.FORMAT_VERSION} AS version")
         for table, (columns, key) in _COMPACT_TABLES.items():
             db.execute(f"CREATE TABLE {table} ({','.join(columns)}, UNIQUE ({','.join(key)}))")
             insert = f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(columns))})"
@@ -91,4 +98,4 @@ def _compact_batches(tables: dict[str, _Pieces], limits: Limits) -> Iterator[Bat
                 records = read_records(piece.description, piece.content())
                 rows: Iterable[Row] = (tuple(map(record.get, columns)) for record in records)
                 db.executemany(insert, rows)
-        yield from as_stock_rows(Sql(db), limits, None)
+        yield from unlocked_rows(Sql(db), key_check, limits, None)

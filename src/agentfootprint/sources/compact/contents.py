@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentfootprint.core.errors import DamageError, FootprintError
+from agentfootprint.sources.compact.assembler import Assembler
+from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.reader import CompactReader
-from agentfootprint.sources.compact.recipes import unpack_literals
 from agentfootprint.sources.compact.records import CheckpointKey
-from agentfootprint.sources.compact.rows import TABLES, check_format
+from agentfootprint.sources.compact.rows import TABLES
+from agentfootprint.sources.compact.unlocking import NoKeyError, key_check_of, unlock
 from agentfootprint.sources.records import Batch, Gap, Limits, batch_rows
 from agentfootprint.sources.row_times import BORROWED_TIME
 from agentfootprint.sources.sql import Sql
@@ -32,14 +34,17 @@ _CHECKPOINT_COLUMNS = (
 _WRITE_COLUMNS = (*CheckpointKey._fields, "task_id", "task_path", "idx", "channel", "type", "value")
 
 
-def stored_content(row: dict[str, Any]) -> dict[str, Any]:
-    """What one row adds to the store, without the hashes that tie it to others."""
+def stored_content(row: dict[str, Any], codec: Codec = PLAIN) -> dict[str, Any]:
+    """What one row adds to the store, without the hashes that tie it to others.
+
+    A body that `codec` cannot open is left as it is stored.
+    """
     content = {column: cell for column, cell in row.items() if column not in _NOT_CONTENT}
     body = row.get("body")
     if not isinstance(body, bytes):
         return content
     try:
-        literals = unpack_literals(body, _MOST_EXPANSION * len(body))
+        literals = codec.unpack(body, row.get("refs", b""), _MOST_EXPANSION * len(body))
     except DamageError:
         return content
     if len(literals) > 1:
@@ -53,11 +58,41 @@ def as_stock_rows(sql: Sql, limits: Limits, most: int | None) -> Iterator[Batch 
     """The rows that LangGraph's SQLite saver would have kept: `most` of each table, or all."""
     try:
         sql.hold(TABLES)
-        check_format(sql, "It")
+        key_check = key_check_of(sql)
     except FootprintError as error:
         yield Gap("unreadable", str(error).rstrip("."), 0)
         return
-    reader = CompactReader(sql)
+    yield from unlocked_rows(sql, key_check, limits, most)
+
+
+def unlocked_rows(
+    sql: Sql, key_check: str | None, limits: Limits, most: int | None
+) -> Iterator[Batch | Gap]:
+    """`as_stock_rows`, for tables whose key is known by `key_check`.
+
+    Without that key the rows have no values, and a gap says so.
+    """
+    try:
+        codec = unlock(key_check)
+    except NoKeyError as error:
+        if size := _stored_bytes(sql):
+            yield Gap("encrypted", str(error), size, "checkpoints")
+        yield from _rows_without_values(sql, limits, most)
+    else:
+        yield from _whole_rows(sql, codec, limits, most)
+
+
+def _rows_without_values(sql: Sql, limits: Limits, most: int | None) -> Iterator[Batch | Gap]:
+    """What a key does not hide: names, ids and metadata."""
+    limit = f"LIMIT {most}" if most else ""
+    for table, columns in ("checkpoints", _CHECKPOINT_COLUMNS), ("writes", _WRITE_COLUMNS):
+        cells = ("NULL" if name in ("checkpoint", "value") else name for name in columns)
+        query = f"SELECT {', '.join(cells)} FROM compact_{table} ORDER BY 1, 2, 3 {limit}"
+        yield from batch_rows(table, columns, sql.stream(query), limits)
+
+
+def _whole_rows(sql: Sql, codec: Codec, limits: Limits, most: int | None) -> Iterator[Batch | Gap]:
+    reader = CompactReader(sql, Assembler(codec))
     gaps: list[Gap] = []
     # A few shared pieces can stand for terabytes, so both tables draw on one allowance.
     room = limits.expansion(_stored_bytes(sql))

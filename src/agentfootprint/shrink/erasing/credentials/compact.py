@@ -15,15 +15,16 @@ from agentfootprint.shrink.erasing.credentials.stand_ins import holds_key
 from agentfootprint.shrink.holders.rows.database import Database, LockedError
 from agentfootprint.shrink.holders.sharing.compact import as_saver
 from agentfootprint.sources.compact.assembler import Assembler
+from agentfootprint.sources.compact.codec import Codec
 from agentfootprint.sources.compact.pieces import spare_pieces
 from agentfootprint.sources.compact.records import KEY_IS, SerialisedValue
 from agentfootprint.sources.compact.rows import (
     TABLE_OF,
     CheckpointRow,
     WriteRow,
-    check_format,
     select,
 )
+from agentfootprint.sources.compact.unlocking import NoKeyError, key_check_of, unlock
 from agentfootprint.sources.sql import Sql
 
 PLACE = "compact_*"
@@ -37,18 +38,24 @@ class CompactKeys:
         self._database, self._schema = database, schema
         self._changing: set[str] = set()
         replacer = Replacer()
+        self.findings = {PLACE: replacer.findings}
         with closing(database), database.reading() as sql:
-            check_format(sql, database.name)
-            query = " UNION ".join(f"SELECT thread_id FROM {each}" for each in TABLE_OF.values())
+            try:
+                self._codec = unlock(key_check_of(sql, database.name))
+            except NoKeyError as error:
+                replacer.findings.left.add(str(error))
+                return
+            # A conversion that was stopped leaves pieces to a thread that has no rows here.
+            tables = (*TABLE_OF.values(), "compact_holds")
+            query = " UNION ".join(f"SELECT thread_id FROM {each}" for each in tables)
             for (thread,) in sql.rows(query):
                 try:
-                    changes = sum(1 for _ in _changes(sql, thread, replacer))
+                    changes = sum(1 for _ in _changes(sql, self._codec, thread, replacer))
                     # A row that was overwritten leaves its pieces, and they may have a key.
                     if changes or spare_pieces(sql, thread, _refs_of(sql, thread)):
                         self._changing.add(thread)
                 except DamageError:
                     replacer.findings.left.add(f"thread {thread!r} is damaged")
-        self.findings = {PLACE: replacer.findings}
 
     def rewrite(self) -> dict[str, Findings]:
         """A transaction for each thread, so that a running saver never waits long."""
@@ -58,7 +65,7 @@ class CompactKeys:
                 replacer = Replacer()
                 try:
                     with as_saver(self._database, self._schema, []) as sql:
-                        _rewrite_thread(sql, thread, replacer)
+                        _rewrite_thread(sql, self._codec, thread, replacer)
                 except LockedError as error:
                     done.left.add(str(error))
                     break
@@ -66,9 +73,9 @@ class CompactKeys:
         return {PLACE: done}
 
 
-def _rewrite_thread(sql: Sql, thread: str, replacer: Replacer) -> None:
-    for row, pieces in _changes(sql, thread, replacer):
-        content.store_pieces(sql, thread, pieces)
+def _rewrite_thread(sql: Sql, codec: Codec, thread: str, replacer: Replacer) -> None:
+    for row, pieces in _changes(sql, codec, thread, replacer):
+        content.store_pieces(sql, thread, pieces, codec)
         put_rows(sql, [row], replace=True)
     content.release(sql, thread, _refs_of(sql, thread))
 
@@ -79,16 +86,16 @@ def _refs_of(sql: Sql, thread: str) -> list[bytes]:
 
 
 def _changes(
-    sql: Sql, thread: str, replacer: Replacer
+    sql: Sql, codec: Codec, thread: str, replacer: Replacer
 ) -> Iterator[tuple[CheckpointRow | WriteRow, content.Pieces]]:
     """Each row of a thread that changes, as it will be, with the pieces that it then needs."""
-    assembler = Assembler()
+    assembler = Assembler(codec)
     for old in _rows_of(sql, thread):
         (data,) = assembler.assemble(sql, [old])
         row, pieces = old, content.Pieces()
         if (new := replacer.cell(data)) != data:
             value, is_checkpoint = SerialisedValue(row.type, new), isinstance(row, CheckpointRow)
-            _, size, refs, body, pieces = content.draft(value, is_checkpoint=is_checkpoint)
+            _, size, refs, body, pieces = content.draft(value, codec, is_checkpoint=is_checkpoint)
             row = row._replace(size=size, refs=refs, body=body)
         if isinstance(row, CheckpointRow):
             row = row._replace(

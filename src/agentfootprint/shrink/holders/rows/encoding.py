@@ -46,6 +46,8 @@ class Heading(Struct, omit_defaults=True):
     keys: list[list[str | int | float | Blob]]
     """Their values: the session's own, and those of the sessions that are part of it."""
     via: Via | None = None
+    key_check: str | None = None
+    """For the rows of an encrypted CompactSaver database, what it knew its key by."""
 
     def describe(self) -> dict[str, Any]:
         description: dict[str, Any] = msgspec.to_builtins(self)

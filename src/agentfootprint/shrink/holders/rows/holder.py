@@ -212,7 +212,8 @@ class RowsHolder(ABC, Generic[D]):
         """The session's rows in each of its tool's tables, also where it had none when listed."""
         listed = _listed_parts(share)
         keys = dict.fromkeys(plain_key(part.key) for part in listed)
-        rules = {rule.table: rule for rule in self._rules_of_tool(share)}
+        holder = listed[0].rule.holder  # Another holder stamps its own tables.
+        rules = {rule.table: rule for rule in self._rules_of_tool(share) if rule.holder == holder}
         rules |= {part.rule.table: part.rule for part in listed}
         choice: Choice = {}
         for rule in rules.values():
@@ -252,11 +253,13 @@ def going(share: Share) -> Choice:
 
 
 def _listed_parts(share: Share) -> list[RowsPart]:
-    """All that the session had in the share's database when it was listed."""
+    """All that the session had in the share's holder when it was listed."""
     own = rows_parts(share.parts)
     if share.whole:
         return own
-    return [part for part in rows_parts(share.session.parts) if part.database == own[0].database]
+    place = own[0].database, own[0].rule.holder
+    parts = rows_parts(share.session.parts)
+    return [part for part in parts if (part.database, part.rule.holder) == place]
 
 
 def _is_as_listed(share: Share, stamp: RowsStamp) -> bool:

@@ -1,11 +1,13 @@
 """CompactSaver's tables as a holder. It deletes with the saver's own code, under the saver's lock.
 
-A saver looks up what is stored within the transaction that counts on it, and remembers nothing
-from one to the next. So that lock is all that a running one needs.
+A saver checks what is stored within the transaction that counts on it, whatever it remembers from
+earlier ones. So that lock is all that a running one needs. Nothing here needs an encrypted store's
+key: its rows are archived and put back as they are.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 from msgspec.structs import replace
 
 from agentfootprint.checkpointer import content, threads
-from agentfootprint.checkpointer.databases import schema
+from agentfootprint.checkpointer.databases import adopting, schema
 from agentfootprint.checkpointer.writer import put_rows
 from agentfootprint.core.errors import DamageError, FootprintError
 from agentfootprint.frameworks.session_rules import SharedRows
@@ -22,11 +24,13 @@ from agentfootprint.shrink.holders.rows.database import Database, LockedError, R
 from agentfootprint.shrink.holders.rows.holder import rows_parts
 from agentfootprint.shrink.holders.rows.sqlite_database import SqliteDatabase
 from agentfootprint.shrink.holders.sharing.holder import SharingHolder, session_of
-from agentfootprint.shrink.removal import KeptShare, Piece, Reasons, Share, State
+from agentfootprint.shrink.removal import IN_OTHER_TABLES, KeptShare, Piece, Reasons, Share, State
+from agentfootprint.sources.compact import homes
 from agentfootprint.sources.compact.pieces import pieces_within
 from agentfootprint.sources.compact.recipes import digests_in
 from agentfootprint.sources.compact.records import CHECKPOINT_KEY, KEY_IS, CheckpointKey
 from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, select
+from agentfootprint.sources.compact.unlocking import key_check_of
 from agentfootprint.sources.sql import Row, Sql
 
 if TYPE_CHECKING:
@@ -38,6 +42,12 @@ _PARENTS = "compact_parents"
 _LINK = ("parent_checkpoint_id", "parent_writes")
 _PARENTS_TYPES = dict.fromkeys((*CHECKPOINT_KEY, _LINK[0]), "text") | {_LINK[1]: "integer"}
 _LOCK_WAIT = "2s"  # Writers queue behind a request for the lock.
+_UNSEEN_BY_STOCK = (
+    "Thread %r is back in the compact tables, where LangGraph's own saver does not see it. "
+    "For that saver, run: agentfootprint migrate STORE --in-place --to stock"
+)
+
+_log = logging.getLogger(__name__)
 
 
 class CompactHolder(SharingHolder):
@@ -49,9 +59,15 @@ class CompactHolder(SharingHolder):
         return super().stamp(shares)
 
     def read(self, share: Share) -> Iterator[Piece]:
-        yield from super().read(share)
+        with self.database.reading(fresh=False) as sql:
+            key_check = key_check_of(sql, self.database.name)
+        pieces = list(super().read(share))
         if not share.whole:
-            yield self._piece(share, _PARENTS, _PARENTS_TYPES, partial(self._cut_links, share))
+            links = partial(self._cut_links, share)
+            pieces.append(self._piece(share, _PARENTS, _PARENTS_TYPES, links))
+        for piece in pieces:
+            heading = replace(encoding.heading_of(piece.description), key_check=key_check)
+            yield replace(piece, description=heading.describe())
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         if not self._is_server:
@@ -63,6 +79,8 @@ class CompactHolder(SharingHolder):
 
     def state(self, kept: KeptShare) -> State:
         """A checkpoint that has only lost or regained its parent is still the same."""
+        with self.database.reading() as sql:
+            self._check_key(sql, kept)
         state = super().state(replace(kept, pieces=list(map(_without_links, kept.pieces))))
         with self.database.reading() as sql:
             return State.ABSENT if state is State.PRESENT and _relinked(sql, kept) else state
@@ -75,13 +93,38 @@ class CompactHolder(SharingHolder):
                 put_rows(sql, _relinked(sql, share), replace=True)
 
     def _put_back(self, kept: KeptShare) -> dict[str, list[Any]]:
-        added, sql, thread_id = super()._put_back(kept), self.database.sql, kept.session.id
-        put_rows(sql, _relinked(sql, kept), replace=True)
+        sql, thread_id = self.database.sql, kept.session.id
+        self._check_key(sql, kept)
+        new_threads_home = homes.new_threads_home(sql)
+        # The rows can only go back into these tables, wherever a new thread would go.
+        with adopting.moving(sql, thread_id) if new_threads_home else nullcontext():
+            was_stock = new_threads_home and homes.home_of(sql, thread_id) == "stock"
+            added = super()._put_back(kept)
+            put_rows(sql, _relinked(sql, kept), replace=True)
+            has_rows = any(_refs_of(sql, thread_id))
+            if was_stock and has_rows:
+                raise FootprintError(IN_OTHER_TABLES)
+        if has_rows and new_threads_home == "stock":
+            _log.warning(_UNSEEN_BY_STOCK, thread_id)
         # The store may now have the same content in other pieces. The thread then holds those.
         refs = (refs for _, refs in _refs_of(sql, thread_id))
         content.store_pieces(sql, thread_id, dict.fromkeys(chain(*map(digests_in, refs))))
         content.delete_unheld(sql, added[_CONTENT])
         return added
+
+    def _check_key(self, sql: Sql, kept: KeptShare) -> None:
+        """Refuse rows that the database's savers could not read."""
+        _check_format(sql, self.database.name)
+        own = key_check_of(sql, self.database.name)
+        for archived in {encoding.heading_of(each.description).key_check for each in kept.pieces}:
+            if archived != own:
+                was = "under another key" if own and archived else "encrypted"
+                was = was if archived else "unencrypted"
+                raise FootprintError(
+                    f"Session {kept.session.id!r} was archived {was}, so it cannot go into "
+                    f"{self.database.name}. Restore it into a database that has the key it had, "
+                    "or none if it had none, and copy it on with agentfootprint migrate."
+                )
 
     def _writing(self, tables: Sequence[str]) -> AbstractContextManager[Sql]:
         return as_saver(self.database, self.place.name, tables)
