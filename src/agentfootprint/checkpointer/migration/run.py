@@ -5,6 +5,7 @@ resumes the first, and also catches up with a source that has been used since.
 """
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -34,6 +35,10 @@ from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.compact.settings import SETTINGS_TABLE
 
 _COMMIT_SECONDS = 0.5
+_OUTPUTS_IN_METADATA = (
+    "An early LangGraph put nodes' outputs into some checkpoints' metadata, under \"writes\". "
+    "Metadata is never encrypted, so those outputs can be read without the key."
+)
 
 _log = logging.getLogger(__name__)
 
@@ -85,6 +90,8 @@ def migrate(
             _create_file(destination, origin)
             _log.info("Copying what the target lacks, in the %s form.", to)
             copier.copy_and_compare()
+        if copier.has_outputs_in_metadata and keys.target_codec.key_check:
+            warnings.append(_OUTPUTS_IN_METADATA)
     if not is_current:
         # The copy is of the source as it was at the start. Only a new look shows what has been
         # written since. An application that prunes as it writes may leave the counts as they were,
@@ -123,6 +130,11 @@ def _warnings(source: TableLayout) -> Iterator[str]:
         yield f"Only checkpoints are migrated. These tables stay in the source: {others}."
 
 
+def _has_outputs(metadata: bytes | None) -> bool:
+    """Whether a checkpoint's metadata repeats what its step's nodes wrote."""
+    return re.search(rb'"writes":\s*\{\s*"', metadata or b"") is not None
+
+
 def _create_file(target: DatabaseLocation, source: DatabaseLocation) -> None:
     """Create a SQLite target that others can read no more easily than they can the source."""
     if isinstance(target, Path) and not target.exists():
@@ -154,6 +166,7 @@ class _Copier:
         self._keys = keys
         self._was_finished = False
         self.copied = 0
+        self.has_outputs_in_metadata = False
 
     def _advance(self, rows: int) -> None:
         self._done += rows
@@ -238,6 +251,7 @@ class _Copier:
             target.add_writes(key, self._source.writes(key))
             if checkpoint := self._source.checkpoint(key):
                 target.add_checkpoint(checkpoint)
+                self.has_outputs_in_metadata |= _has_outputs(checkpoint.metadata)
         except (ValueError, TypeError, LookupError) as error:
             raise FootprintError(f"Cannot convert the {key}: {error}.") from error
 

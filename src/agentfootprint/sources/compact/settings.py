@@ -14,6 +14,8 @@ def read_settings(sql: Sql, name: str) -> dict[str, str]:
     """A compact store's settings. Raises if its format is unknown. `name` is for the message."""
     if check_format(sql, name) == FORMAT_VERSION:
         return {}
-    if SETTINGS_TABLE not in sql.tables():
-        raise DamageError(f"{name} is damaged: it has no table {SETTINGS_TABLE}.")
-    return dict(sql.rows(f"SELECT name, value FROM {SETTINGS_TABLE}"))
+    query = f"SELECT name, value FROM {SETTINGS_TABLE}"
+    # With no settings it would pass for a plain store, and be written to without its key.
+    if SETTINGS_TABLE not in sql.tables() or not (rows := sql.rows(query)):
+        raise DamageError(f"{name} is damaged: its table {SETTINGS_TABLE} is missing or empty.")
+    return dict(rows)
