@@ -11,8 +11,7 @@ from agentfootprint.core.extras import require
 from agentfootprint.core.units import plural
 from agentfootprint.sources.compact.codec import ENCRYPTED, PLAIN, Codec, is_encrypted
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES, pack_literals, unpack_literals
-from agentfootprint.sources.compact.settings import KEY_CHECK, read_settings
-from agentfootprint.sources.sql import Sql
+from agentfootprint.sources.compact.settings import KEY_CHECK
 
 KEY_BYTES = 32
 KEY_VARIABLE = "AGENTFOOTPRINT_CHECKPOINT_KEY"
@@ -121,13 +120,3 @@ def key_from_environment(variable: str = KEY_VARIABLE) -> bytes | None:
             f"{', and not all are such digits' if len(digits) == 2 * KEY_BYTES else ''}."
         )
     return bytes.fromhex(digits)
-
-
-def codec_from_environment(sql: Sql, name: str) -> Codec:
-    """The codec with which a command reads a compact store. Raises if it lacks the store's key."""
-    settings = read_settings(sql, name)
-    if KEY_CHECK not in settings:
-        return PLAIN
-    codec = codec_for(key_from_environment())
-    check_key(settings, codec, name)
-    return codec
