@@ -9,6 +9,7 @@ import write_commands
 
 from agentfootprint import Archive, Footprint, History
 from agentfootprint.bench.results import BenchResult
+from agentfootprint.checkpointer.migration.in_place.plan import InPlaceMigration
 from agentfootprint.checkpointer.migration.run import Migration
 from agentfootprint.measure.budgets.verdicts import CheckResult
 from agentfootprint.measure.metrics.difference import Difference
@@ -23,6 +24,7 @@ DOCUMENTS = {
     "diff": Difference,
     "history": History,
     "migrate": Migration,
+    "migrate --in-place": InPlaceMigration,
     "prune": Outcome,
     "restore": Outcome,
     "run": RunResult,

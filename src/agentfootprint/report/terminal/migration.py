@@ -1,7 +1,8 @@
-"""A migration's result, in words."""
+"""A migration's plan and result, in words."""
 
 from collections.abc import Iterator
 
+from agentfootprint.checkpointer.migration.in_place.plan import InPlaceMigration, InPlacePlan
 from agentfootprint.checkpointer.migration.run import Migration
 from agentfootprint.core.units import format_bytes, format_ratio, plural
 
@@ -16,3 +17,48 @@ def describe_migration(result: Migration) -> Iterator[str]:
     yield f"{format_bytes(before)} became {format_bytes(after)}{gain}. The source is unchanged."
     if result.to == "compact":
         yield "Open it in Python, with agentfootprint.checkpointer.CompactSaver.from_conn_string."
+
+
+def describe_in_place_plan(plan: InPlacePlan) -> Iterator[str]:
+    forecast = plan.forecast
+    yield f"{forecast.store} takes {format_bytes(forecast.before)}."
+    if not plan.has_work:
+        yield f"Every thread is in the {forecast.to} form already."
+        return
+    yield f"To convert to the {forecast.to} form: {_threads_and_rows(forecast)}."
+    yield "Each thread is compared with its copy before its old rows are removed."
+    if plan.new_threads != forecast.to:
+        yield f"New threads will go to the {forecast.to} tables from now on."
+    if forecast.room:
+        yield f"With nothing shared, the values take up to {format_bytes(forecast.room)}."
+    if plan.new_threads is None:
+        return
+    yield "Savers that were opened with adopt=True can keep running."
+    if forecast.to == "compact":
+        yield (
+            "No process may still use LangGraph's own saver here. It would find a converted "
+            "thread empty, and its writes to that thread would fail."
+        )
+
+
+def describe_in_place(result: InPlaceMigration) -> Iterator[str]:
+    yield f"Converted {_threads_and_rows(result)}, each compared with the original."
+    if result.after is not None:
+        before, after = result.before, result.after
+        gain = f", so {format_bytes(before - after)} came back" if after < before else ""
+        yield f"{format_bytes(before)} became {format_bytes(after)}{gain}."
+    yield from result.notes
+    if result.left:
+        yield (
+            f"Left unconverted and unchanged: {plural(len(result.left), 'thread')}. "
+            "Keep serving this database with CompactSaver and adopt=True."
+        )
+    elif result.to == "compact":
+        yield "Every thread is compact. Open the database with CompactSaver and adopt=True."
+    else:
+        yield "Every thread is in the stock tables, so LangGraph's own saver can serve them again."
+
+
+def _threads_and_rows(result: InPlaceMigration) -> str:
+    rows = f"{plural(result.checkpoints, 'checkpoint')} and {plural(result.writes, 'write')}"
+    return f"{plural(result.threads, 'thread')}, with {rows}"

@@ -1,0 +1,1 @@
+"""Converting one database thread by thread, while the application that uses it runs."""

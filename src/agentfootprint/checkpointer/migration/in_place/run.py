@@ -1,0 +1,142 @@
+"""Carrying out a conversion in place.
+
+It keeps no record of progress. Each thread changes its home in one transaction, so a run can be
+killed at any point, and the next one converts the threads that are left.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+
+from msgspec.structs import replace
+
+from agentfootprint.checkpointer.databases import adopting, schema
+from agentfootprint.checkpointer.databases.opening import open_database
+from agentfootprint.checkpointer.migration import inspection
+from agentfootprint.checkpointer.migration.in_place.conversion import (
+    OTHER,
+    Conversion,
+    UnconvertibleError,
+)
+from agentfootprint.checkpointer.migration.in_place.plan import (
+    InPlaceMigration,
+    InPlacePlan,
+    LeftThread,
+)
+from agentfootprint.checkpointer.migration.in_place.to_compact import move_to_compact
+from agentfootprint.checkpointer.migration.in_place.to_stock import move_to_stock
+from agentfootprint.core.errors import DamageError, FootprintError, UsageError
+from agentfootprint.core.units import plural
+from agentfootprint.sources.compact.homes import has_rows, row_tables
+from agentfootprint.sources.sql import Sql
+
+_MOVES = {"compact": move_to_compact, "stock": move_to_stock}
+_THREADS_AT_ONCE = 200
+_LONGEST_PAUSE_SECONDS = 0.12  # SQLite's own handler sleeps up to 0.1 s between its attempts.
+_DATA_EXCEPTION = "22"  # The class of SQLSTATE for a value that a column cannot hold.
+
+_log = logging.getLogger(__name__)
+
+
+def convert(
+    plan: InPlacePlan, progress: Callable[[int, int], None] = lambda done, total: None
+) -> InPlaceMigration:
+    """Send new threads to the planned form, and move each existing thread there.
+
+    `progress` is called with the threads done and the total. The result has no `after` yet, since
+    the space has still to be given back.
+    """
+    result = replace(plan.forecast, dry_run=False, threads=0, checkpoints=0, writes=0, left=[])
+    with closing(open_database(plan.location)) as database:
+        conversion = Conversion(database, plan.keys, result.to)
+        if plan.new_threads != result.to:
+            database.transact("remove", partial(_redirect_new_threads, conversion))
+        _log.info("New threads go to the %s tables.", result.to)
+        _sweep(conversion)
+        # A saver may copy a thread to an id that a pass has gone by, so passes repeat.
+        while _convert_once_over(conversion, result, plan.forecast.threads, progress):
+            _log.info("Converted %s. Looking for more.", plural(result.threads, "thread"))
+        _sweep(conversion)
+        database.erase_deleted()
+    return result
+
+
+def _redirect_new_threads(conversion: Conversion, sql: Sql) -> None:
+    name = conversion.database.name
+    compact = inspection.compact_layout(sql, conversion.keys, name)
+    if not schema.is_compact(sql, name):
+        compact.create()
+    if not schema.is_stock(sql):
+        inspection.layout_of("stock", sql).create()
+    adopting.adopt(sql, name)
+    adopting.send_new_threads(sql, conversion.to)
+
+
+def _sweep(conversion: Conversion) -> None:
+    """Release the pieces that threads without compact rows hold, as after a killed run."""
+    database = conversion.database
+    arrived = has_rows("compact", "holders.thread_id", is_postgres=database.is_postgres)
+    query = f"""SELECT thread_id FROM (SELECT DISTINCT thread_id FROM compact_holds) AS holders
+                WHERE NOT {arrived}"""
+    for (thread_id,) in database.transact("read", lambda sql: sql.rows(query)):
+        conversion.discard_unused_pieces(thread_id)
+
+
+def _convert_once_over(
+    conversion: Conversion,
+    result: InPlaceMigration,
+    expected: int,
+    progress: Callable[[int, int], None],
+) -> bool:
+    """Try each thread that has not failed before, and add to `result`. Says whether any moved."""
+    moved_before, failed = result.threads, {thread.name for thread in result.left}
+    for thread_id in _threads_to_move(conversion):
+        if thread_id in failed:
+            continue
+        started = time.monotonic()
+        try:
+            if counts := _MOVES[conversion.to](conversion, thread_id):
+                result.threads += 1
+                result.checkpoints += counts.checkpoints
+                result.writes += counts.writes
+        except Exception as error:
+            if not _is_fault_of_thread(error):
+                raise
+            failed.add(thread_id)
+            result.left.append(LeftThread(thread_id, str(error).rstrip(".")))
+        done = result.threads + len(result.left)
+        progress(done, max(done, expected))
+        if not conversion.database.is_postgres and conversion.to == "stock":
+            # SQLite has no queue for its lock, and this direction would hardly ever let go of it.
+            time.sleep(min(time.monotonic() - started, _LONGEST_PAUSE_SECONDS))
+    return result.threads > moved_before
+
+
+def _threads_to_move(conversion: Conversion) -> Iterator[str]:
+    """The threads in the tables that are being left, read a few at a time.
+
+    The table of writes is gone through too, since a killed run may have left no checkpoint.
+    """
+    database = conversion.database
+    for table in row_tables(OTHER[conversion.to], is_postgres=database.is_postgres):
+        comparison, last = ">=", ""
+        while True:
+            query = f"""SELECT DISTINCT thread_id FROM {table} WHERE thread_id {comparison} ?
+                        ORDER BY thread_id LIMIT {_THREADS_AT_ONCE}"""
+            (rows,) = database.run("read", [(query, [last])])
+            if not rows:
+                break
+            yield from (thread_id for (thread_id,) in rows)
+            comparison, (last,) = ">", rows[-1]
+
+
+def _is_fault_of_thread(error: Exception) -> bool:
+    """Whether an error comes of one thread's data, so that the other threads can still move."""
+    is_malformed = isinstance(error, DamageError | ValueError | TypeError | LookupError)
+    cannot_be_decrypted = isinstance(error, UsageError)
+    if is_malformed or cannot_be_decrypted or isinstance(error, UnconvertibleError):
+        return True
+    state = getattr(error.__cause__, "sqlstate", None) or ""
+    return isinstance(error, FootprintError) and state.startswith(_DATA_EXCEPTION)
