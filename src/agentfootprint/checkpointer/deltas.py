@@ -5,9 +5,10 @@ last one that was stored (the seed) and every write since.
 """
 
 import json
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from agentfootprint.checkpointer.serialising import load_checkpoint
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import DeltaChannelHistory
 
 _COUNTERS = "counters_since_delta_snapshot"
+
+
+class Ancestor(NamedTuple):
+    """What a walk back to a DeltaChannel's seed looks at in each checkpoint."""
+
+    checkpoint_id: str
+    metadata: Mapping[str, Any]
+    values: Mapping[str, Any]
 
 
 def delta_history(
@@ -49,25 +58,35 @@ def delta_history(
 def needed_ancestors(
     reader: CompactReader, serde: SerializerProtocol, row: CheckpointRow
 ) -> list[str]:
+    """`rebuilt_from`, for a checkpoint in the compact tables."""
+    ancestors = (
+        Ancestor(each.checkpoint_id, _metadata(each), _channel_values(reader, serde, each))
+        for each, _ in reader.ancestors(row)
+    )
+    checkpoint = load_checkpoint(serde, reader.checkpoint(row).value)
+    return rebuilt_from(checkpoint, _metadata(row), ancestors)
+
+
+def rebuilt_from(
+    checkpoint: Checkpoint, metadata: Mapping[str, Any], ancestors: Iterable[Ancestor]
+) -> list[str]:
     """The ids of the ancestors without which this checkpoint's state would change.
 
     Its metadata names the delta channels, as a rule. Where it does not, any channel with a version
     and no value is taken for one if the way back to its last value shows a sign of a DeltaChannel.
     """
-    checkpoint = load_checkpoint(serde, reader.checkpoint(row).value)
     absent = checkpoint["channel_versions"].keys() - checkpoint["channel_values"].keys()
     unseeded = {channel for channel in absent if not channel.startswith(TRIGGERS)}
-    if delta_channels := _metadata(row).get(_COUNTERS):
+    if delta_channels := metadata.get(_COUNTERS):
         unseeded.intersection_update(delta_channels)
     if not unseeded:
         return []
     ids = []
-    is_delta = _metadata_shows_deltas(row)
-    for ancestor, _ in reader.ancestors(row):
-        ids.append(ancestor.checkpoint_id)
-        values = _channel_values(reader, serde, ancestor)
+    is_delta = _shows_deltas(metadata)
+    for ancestor_id, its_metadata, values in ancestors:
+        ids.append(ancestor_id)
         seed_types = {type(values[channel]).__name__ for channel in unseeded.intersection(values)}
-        is_delta = is_delta or _metadata_shows_deltas(ancestor) or "_DeltaSnapshot" in seed_types
+        is_delta = is_delta or _shows_deltas(its_metadata) or "_DeltaSnapshot" in seed_types
         unseeded.difference_update(values)
         if not unseeded:
             break
@@ -84,5 +103,5 @@ def _metadata(row: CheckpointRow) -> Any:
     return json.loads(row.metadata or b"{}")
 
 
-def _metadata_shows_deltas(row: CheckpointRow) -> bool:
-    return not {_COUNTERS, "delta_writes_versioned"}.isdisjoint(_metadata(row))
+def _shows_deltas(metadata: Mapping[str, Any]) -> bool:
+    return not {_COUNTERS, "delta_writes_versioned"}.isdisjoint(metadata)

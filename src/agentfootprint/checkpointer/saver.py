@@ -30,10 +30,20 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from agentfootprint.checkpointer import threads, writer
+from agentfootprint.checkpointer.adoption import stock_threads
+from agentfootprint.checkpointer.adoption.routing import Router
+from agentfootprint.checkpointer.adoption.stock_postgres import PostgresTables
+from agentfootprint.checkpointer.adoption.stock_tables import (
+    NewCheckpoint,
+    NewWrites,
+    SqliteTables,
+    StockTables,
+)
+from agentfootprint.checkpointer.databases.adopting import delete_stock_thread
 from agentfootprint.checkpointer.databases.opening import Connectable
 from agentfootprint.checkpointer.deltas import delta_history, needed_ancestors
 from agentfootprint.checkpointer.encryption import serde_for_writing
-from agentfootprint.checkpointer.search import find_keys
+from agentfootprint.checkpointer.search import find_keys, newest
 from agentfootprint.checkpointer.serialising import dump, dump_checkpoint, load_checkpoint
 from agentfootprint.checkpointer.store import CompactStore
 from agentfootprint.sources.compact.assembler import Assembler
@@ -74,6 +84,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         super().__init__(serde=serde)
         codec = codec_for(key)
         self._store = CompactStore(conn_string, codec, adopt=adopt)
+        self._router = Router(self._store.database)
 
     @classmethod
     def from_conn_string(
@@ -112,7 +123,20 @@ class CompactSaver(BaseCheckpointSaver[str]):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """The checkpoint that `config` names, or its thread's latest if it names none."""
-        return _as_asked(self._get(_key_of(config)), config)
+        key = _key_of(config)
+        return _as_asked(self._from_its_home(key, partial(self._get, key)), config)
+
+    @property
+    def _stock(self) -> StockTables:
+        """The stock tables of an adopted database, with this copy of the saver's serialiser."""
+        return (PostgresTables if self._store.is_postgres else SqliteTables)(self.serde)
+
+    def _from_its_home(
+        self, key: CheckpointKey, from_compact: Callable[[], CheckpointTuple | None]
+    ) -> CheckpointTuple | None:
+        if self._store.is_adopted():
+            return self._router.read(self._stock, key, from_compact)
+        return from_compact()
 
     def _get(self, key: CheckpointKey) -> CheckpointTuple | None:
         return self._load(self._store.read(key))
@@ -135,14 +159,22 @@ class CompactSaver(BaseCheckpointSaver[str]):
         }
         if not columns.get("checkpoint_id"):
             columns.pop("checkpoint_id", None)
-        with self._store.transaction("read") as sql:
-            before_id = get_checkpoint_id(before) if before else None
-            keys = find_keys(sql, columns, filter, before_id, limit)
+        search = (columns, filter, get_checkpoint_id(before) if before else None, limit)
         assembler = Assembler(self._store.codec)
+
+        def find(sql: Sql) -> builtins.list[CheckpointKey]:
+            keys = find_keys(sql, *search)
+            if self._store.is_adopted():
+                return newest(keys + find_keys(sql, *search, self._stock.searchable), limit)
+            return keys
+
+        def from_compact(key: CheckpointKey) -> CheckpointTuple | None:
+            return self._load(self._store.read_with(assembler, key))
+
         # No transaction stays open, so the caller may write as it goes, or stop early.
         # A checkpoint that has been deleted since the keys were found is passed over.
-        for key in keys:
-            if found := self._load(self._store.read_with(assembler, key)):
+        for key in self._store.transact("read", find):
+            if found := self._from_its_home(key, partial(from_compact, key)):
                 yield found
 
     def _load(self, stored: StoredCheckpoint | None) -> CheckpointTuple | None:
@@ -167,8 +199,16 @@ class CompactSaver(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        """Store a checkpoint. Unchanged content is found by hash, so `new_versions` is unused."""
-        return self._put(self._serialise(config, checkpoint, metadata))
+        """Store a checkpoint. Only a stock thread needs `new_versions` to tell what has changed."""
+
+        def to_compact() -> RunnableConfig:
+            return self._put(self._serialise(config, checkpoint, metadata))
+
+        if not self._store.is_adopted():
+            return to_compact()
+        new = _new_checkpoint(config, checkpoint, metadata, new_versions)
+        self._router.write(new.key.thread_id, partial(self._stock.putting, new), to_compact)
+        return _config_of(new.key)
 
     def _serialise(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
@@ -199,7 +239,18 @@ class CompactSaver(BaseCheckpointSaver[str]):
         task_path: str = "",
     ) -> None:
         """Store what a task wrote after the checkpoint that `config` names."""
-        self._put_writes(_key_of(config), self._serialise_writes(writes, task_id, task_path))
+        key = _key_of(config)
+
+        def to_compact() -> None:
+            self._put_writes(key, self._serialise_writes(writes, task_id, task_path))
+
+        if self._store.is_adopted():
+            to_stock = partial(
+                self._stock.putting_writes, NewWrites(key, writes, task_id, task_path)
+            )
+            self._router.write(key.thread_id, to_stock, to_compact)
+        else:
+            to_compact()
 
     def _serialise_writes(
         self, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
@@ -225,11 +276,17 @@ class CompactSaver(BaseCheckpointSaver[str]):
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> "Mapping[str, DeltaChannelHistory]":
         """For each DeltaChannel, its last snapshot before a checkpoint and the writes since."""
-        with self._store.transaction("read") as sql:
+        key = _key_of(config)
+
+        def read(sql: Sql) -> "Mapping[str, DeltaChannelHistory]":
             reader = self._store.reader(sql)
-            if (row := reader.find(_key_of(config))) is None:
-                return {channel: {"writes": []} for channel in channels}
-            return delta_history(reader, self.serde, row, channels)
+            if row := reader.find(key):
+                return delta_history(reader, self.serde, row, channels)
+            if self._store.is_adopted():
+                return self._stock.delta_history(sql, key, channels)
+            return {channel: {"writes": []} for channel in channels}
+
+        return self._store.transact("read", read)
 
     def get_next_version(self, current: str | int | None, channel: None = None) -> str:
         """A channel's next version, as stock savers spell it: a count, then digits for forks."""
@@ -238,22 +295,39 @@ class CompactSaver(BaseCheckpointSaver[str]):
 
     def delete_thread(self, thread_id: str) -> None:
         """Delete a thread, and the content that no other thread shares."""
-        with self._store.deletion() as sql:
+
+        def delete(sql: Sql) -> None:
             threads.delete_thread(sql, str(thread_id))
+            if self._store.is_adopted():
+                delete_stock_thread(sql, str(thread_id))
+
+        self._store.delete(delete)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy a thread. The copy shares the source's content."""
+        source, target = str(source_thread_id), str(target_thread_id)
+
+        def copy(sql: Sql) -> None:
+            if self._store.is_adopted():
+                stock_threads.copy_thread(sql, self._store.codec, source, target)
+            else:
+                threads.copy_thread(sql, source, target)
+
         # Copying takes several statements, and no writer may change the source between them.
-        with self._store.transaction("remove") as sql:
-            threads.copy_thread(sql, str(source_thread_id), str(target_thread_id))
+        self._store.transact("remove", copy)
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Delete the checkpoints and writes of some runs.
 
         It refuses, and deletes nothing, if a remaining DeltaChannel is rebuilt from them.
         """
-        with self._store.deletion() as sql:
+
+        def delete(sql: Sql) -> None:
             threads.delete_runs(sql, _id_list(run_ids), self._ancestor_finder(sql))
+            if self._store.is_adopted():
+                stock_threads.delete_runs(sql, self._stock, _id_list(run_ids))
+
+        self._store.delete(delete)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Keep only each thread's latest checkpoints or, with `strategy="delete"`, nothing.
@@ -263,11 +337,15 @@ class CompactSaver(BaseCheckpointSaver[str]):
         if strategy not in ("keep_latest", "delete"):
             raise ValueError(f"The strategy is 'keep_latest' or 'delete', not {strategy!r}.")
         for thread_id in _id_list(thread_ids):
-            with self._store.deletion() as sql:
-                if strategy == "delete":
-                    threads.delete_thread(sql, thread_id)
-                else:
-                    threads.keep_latest(sql, thread_id, self._ancestor_finder(sql))
+            if strategy == "delete":
+                self.delete_thread(thread_id)
+            else:
+                self._store.delete(partial(self._keep_latest, thread_id))
+
+    def _keep_latest(self, thread_id: str, sql: Sql) -> None:
+        threads.keep_latest(sql, thread_id, self._ancestor_finder(sql))
+        if self._store.is_adopted():
+            stock_threads.keep_latest(sql, self._stock, thread_id)
 
     def _ancestor_finder(self, sql: Sql) -> threads.FindAncestors:
         return partial(needed_ancestors, self._store.reader(sql), self.serde)
@@ -279,7 +357,12 @@ class CompactSaver(BaseCheckpointSaver[str]):
         await self._store.database.in_thread(self.close)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return _as_asked(await self._aget(_key_of(config)), config)
+        key = _key_of(config)
+        if await self._store.ais_adopted():
+            found = await self._router.aread(self._stock, key, partial(self._aget, key))
+        else:
+            found = await self._aget(key)
+        return _as_asked(found, config)
 
     async def alist(
         self,
@@ -300,8 +383,15 @@ class CompactSaver(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        # Serialised here, since the loop's other tasks may change the state once we yield.
-        return await self._aput(self._serialise(config, checkpoint, metadata))
+        def to_compact() -> Awaitable[RunnableConfig]:
+            # Serialised here, since the loop's other tasks may change the state once we yield.
+            return self._aput(self._serialise(config, checkpoint, metadata))
+
+        if not await self._store.ais_adopted():
+            return await to_compact()
+        new = _new_checkpoint(config, checkpoint, metadata, new_versions)
+        await self._router.awrite(new.key.thread_id, partial(self._stock.putting, new), to_compact)
+        return _config_of(new.key)
 
     async def aput_writes(
         self,
@@ -310,8 +400,18 @@ class CompactSaver(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        serialised = self._serialise_writes(writes, task_id, task_path)
-        await self._aput_writes(_key_of(config), serialised)
+        key = _key_of(config)
+
+        def to_compact() -> Awaitable[None]:
+            return self._aput_writes(key, self._serialise_writes(writes, task_id, task_path))
+
+        if await self._store.ais_adopted():
+            to_stock = partial(
+                self._stock.putting_writes, NewWrites(key, writes, task_id, task_path)
+            )
+            await self._router.awrite(key.thread_id, to_stock, to_compact)
+        else:
+            await to_compact()
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -352,6 +452,22 @@ def _key_of(config: RunnableConfig) -> CheckpointKey:
 
 def _config_of(key: CheckpointKey) -> RunnableConfig:
     return {"configurable": key._asdict()}
+
+
+def _new_checkpoint(
+    config: RunnableConfig,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    new_versions: ChannelVersions,
+) -> NewCheckpoint:
+    parent = _key_of(config)
+    return NewCheckpoint(
+        parent.at(checkpoint["id"]),
+        parent.checkpoint_id or None,
+        checkpoint,
+        get_checkpoint_metadata(config, metadata),
+        new_versions,
+    )
 
 
 def _as_asked(found: CheckpointTuple | None, config: RunnableConfig) -> CheckpointTuple | None:

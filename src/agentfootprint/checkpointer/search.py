@@ -15,11 +15,13 @@ def find_keys(
     wanted: Mapping[str, Any] | None,
     before: str | None,
     limit: int | None,
+    table: str = "compact_checkpoints",
 ) -> list[CheckpointKey]:
     """The keys of the checkpoints that match, newest first.
 
     `columns` are values that key columns must have, `wanted` is what the metadata must hold, and
-    `before` is an id that the checkpoints must be older than.
+    `before` is an id that the checkpoints must be older than. `table` may be any that has the
+    key columns and the metadata.
     """
     conditions = {f"{column} = ?": value for column, value in columns.items()}
     if before is not None:
@@ -30,12 +32,18 @@ def find_keys(
     metadata_column = ", metadata" if wanted else ""
     sql_limit = "" if wanted or limit is None else f"LIMIT {limit}"
     query = f"""SELECT thread_id, checkpoint_ns, checkpoint_id{metadata_column}
-                FROM compact_checkpoints WHERE {where} ORDER BY checkpoint_id DESC {sql_limit}"""
+                FROM {table} WHERE {where} ORDER BY checkpoint_id DESC {sql_limit}"""
     rows = sql.run(query, *conditions.values())
     if wanted:
         as_json = json.loads(json.dumps(wanted, default=str))
         rows = (row for row in rows if _matches(json.loads(row[3] or b"{}"), as_json, sql))
     return [CheckpointKey(*row[:3]) for row in islice(rows, limit)]
+
+
+def newest(keys: list[CheckpointKey], limit: int | None) -> list[CheckpointKey]:
+    """Keys that were found in several tables, ordered and limited as those of one are."""
+    ordered = sorted(keys, key=lambda key: key.checkpoint_id, reverse=True)
+    return ordered if limit is None or limit < 0 else ordered[: int(limit)]
 
 
 def _matches(metadata: dict[str, Any], wanted: dict[str, Any], sql: Sql) -> bool:

@@ -2,20 +2,21 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from agentfootprint.checkpointer import writer
-from agentfootprint.checkpointer.databases import schema
 from agentfootprint.checkpointer.databases.database import Access, RetryableError
 from agentfootprint.checkpointer.databases.opening import Connectable, open_given
+from agentfootprint.checkpointer.databases.preparing import prepare
 from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import PLAIN, Codec
-from agentfootprint.sources.compact.keys import check_key
 from agentfootprint.sources.compact.reader import CompactReader, StoredCheckpoint
 from agentfootprint.sources.compact.records import CheckpointKey
-from agentfootprint.sources.compact.settings import read_settings
 from agentfootprint.sources.sql import Sql
+
+T = TypeVar("T")
 
 _RETRIES = 5  # One for each stale connection, and one more.
 _FEW_BYTES = 16384
@@ -34,41 +35,35 @@ class CompactStore:
         self.database = open_given(given)
         self.is_postgres = self.database.is_postgres
         self._opening = threading.Lock()
-        self._is_open = False
+        self._is_open = self._is_adopted = False
 
     def open(self) -> None:
-        """Refuse a database that is not ours to use, and create the tables in a new one."""
-        database, name = self.database, self.database.name
+        """Refuse a database that is not ours, create the tables in a new one, or adopt it."""
         with self._opening:
-            if self._is_open:
-                return
-            if database.is_stock():
-                raise schema.stock_refusal(name, is_postgres=self.is_postgres)
-            with database.transaction("read") as sql:
-                schema.check_finished(sql, name)
-                if exists := schema.is_compact(sql, name):
-                    check_key(read_settings(sql, name), self.codec, name)
-            if not exists:
-                with database.transaction("remove") as sql:
-                    # Another process may have made tables since we looked, so look again now that
-                    # we hold the lock.
-                    if schema.is_only_stock(sql):
-                        raise schema.stock_refusal(name, is_postgres=self.is_postgres)
-                    if not schema.is_compact(sql, name):
-                        schema.create_tables(sql, self.codec)
-                    check_key(read_settings(sql, name), self.codec, name)
-            database.settle()
-            self._is_open = True
+            if not self._is_open:
+                self._is_adopted = prepare(self.database, self.codec, may_adopt=self._may_adopt)
+                self._is_open = True
+
+    def is_adopted(self) -> bool:
+        """Whether some threads may live in the stock tables. Asking opens the database."""
+        self.open()
+        return self._is_adopted
+
+    async def ais_adopted(self) -> bool:
+        return self._is_adopted if self._is_open else await self.database.in_thread(self.is_adopted)
 
     def transaction(self, access: Access) -> AbstractContextManager[Sql]:
         self.open()
         return self.database.transaction(access)
 
-    @contextmanager
-    def deletion(self) -> Iterator[Sql]:
-        """A transaction that deletes. Once it is committed, what it deleted is erased too."""
-        with self.transaction("remove") as sql:
-            yield sql
+    def transact(self, access: Access, work: Callable[[Sql], T]) -> T:
+        """Do `work` in a transaction, and again from the start if the connection is lost."""
+        self.open()
+        return self.database.transact(access, work)
+
+    def delete(self, work: Callable[[Sql], None]) -> None:
+        """Do work that deletes. Once it is committed, what it deleted is erased too."""
+        self.transact("remove", work)
         self.database.erase_deleted()
 
     def reader(self, sql: Sql) -> CompactReader:

@@ -18,6 +18,7 @@ from agentfootprint.sources.compact.homes import (
     NEW_THREADS_HOME,
     Home,
     has_rows,
+    in_both_homes,
     is_adopted,
     row_tables,
     stock_tables,
@@ -80,21 +81,36 @@ _POSTGRES_LOCKING: dict[Home, str] = {
 
 
 def adopt(sql: Sql, name: str) -> None:
-    """Adopt a database that has both sets of tables, unless it is adopted already.
+    """Adopt a database that has both sets of tables. An adopted one gets back any lost trigger.
 
     New threads go to the stock tables, where every process sees them. The transaction must be one
     that may "remove". `name` is for messages.
     """
-    if is_adopted(sql):
-        return
     check_stock_tables(sql, name)
-    send_new_threads(sql, "stock")
+    if not is_adopted(sql):
+        send_new_threads(sql, "stock")
+    elif is_guarded(sql):
+        return
     homes: tuple[Home, ...] = ("stock", "compact")
     for home in homes:
         (_guard_in_postgres if sql.is_postgres else _guard_in_sqlite)(sql, home)
     _, writes = row_tables("stock", is_postgres=sql.is_postgres)
     if "task_path" not in sql.columns(writes):  # As a newer stock saver would add it.
         sql.run(f"ALTER TABLE {writes} ADD COLUMN task_path TEXT NOT NULL DEFAULT ''")
+    query = """SELECT thread_id FROM (SELECT DISTINCT thread_id FROM compact_checkpoints) AS ours
+               WHERE EXISTS (SELECT 1 FROM checkpoints WHERE thread_id = ours.thread_id) LIMIT 1"""
+    if shared := sql.rows(query):
+        raise in_both_homes(shared[0][0])
+
+
+def is_guarded(sql: Sql) -> bool:
+    """Whether all four triggers are there. A table that was dropped and made again has none."""
+    if sql.is_postgres:
+        query = """SELECT count(*) FROM pg_trigger
+                   WHERE tgname = 'compact_guard' AND pg_table_is_visible(tgrelid)"""
+    else:
+        query = "SELECT count(*) FROM sqlite_master WHERE name GLOB 'compact_guard_*'"
+    return sql.rows(query) == [(4,)]
 
 
 def check_stock_tables(sql: Sql, name: str) -> None:
@@ -102,7 +118,7 @@ def check_stock_tables(sql: Sql, name: str) -> None:
     if missing := set(stock_tables(sql)) - sql.tables():
         raise UsageError(
             f"{name} cannot be served as an adopted database: it lacks the stock saver's table "
-            f"{min(missing)}."
+            f"{min(missing)}. That saver's setup() creates it."
         )
     if not sql.columns("checkpoints") >= {"checkpoint_ns", "checkpoint_id"}:
         raise UsageError(
@@ -183,5 +199,6 @@ def _guard_in_postgres(sql: Sql, home: Home) -> None:
         )
     )
     for table in row_tables(home, is_postgres=True):
+        sql.run(f"DROP TRIGGER IF EXISTS compact_guard ON {table}")
         sql.run(f"""CREATE TRIGGER compact_guard BEFORE INSERT ON {table}
                     FOR EACH ROW EXECUTE FUNCTION {name}()""")

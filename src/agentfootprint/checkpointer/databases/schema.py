@@ -110,5 +110,6 @@ def stock_refusal(name: str, *, is_postgres: bool) -> UsageError:
     first = "Create an empty database, convert this one to it" if is_postgres else "Convert it"
     return UsageError(
         f"{name} holds the tables of LangGraph's own saver, and was left unchanged. "
-        f"{first}, and open the new one:\n  {command}"
+        f"{first}, and open the new one:\n  {command}\n"
+        "Or open this one with adopt=True, and convert it while it is in use."
     )

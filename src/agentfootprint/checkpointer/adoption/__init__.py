@@ -1,0 +1,1 @@
+"""Serving an adopted database, in which some threads are still in the stock tables."""
