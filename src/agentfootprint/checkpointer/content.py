@@ -5,7 +5,7 @@ piece that its thread holds, and a piece can go as soon as no thread holds it. H
 inserted or deleted, where a count would have to be updated by every writer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from agentfootprint.checkpointer.splitter import Piece, RecipePart, split
@@ -69,19 +69,34 @@ def _encode_recipe(parts: list[RecipePart], pieces: Pieces, codec: Codec) -> tup
     return refs, codec.pack([b"".join(run) for run in literals], refs)
 
 
-def store_pieces(
-    sql: Sql, thread_id: str, pieces: Pieces, codec: Codec = PLAIN, *, look_first: bool = True
-) -> None:
-    """Store the pieces that are new, and have the thread hold them and all pieces within them.
+def new_pieces(
+    pieces: Pieces, held: Container[bytes], codec: Codec, most_bytes: int
+) -> tuple[list[tuple[bytes, bytes, bytes]], list[bytes]] | None:
+    """What to store if a thread holds `held` and no more, or None if that exceeds `most_bytes`.
 
-    Without `look_first`, every piece is taken to be new. That saves a round trip for each level,
-    and storing a piece twice does no harm.
+    It gives the rows for `compact_content` in order of digest, and the held pieces they rely on.
     """
+    rows: dict[bytes, tuple[bytes, bytes, bytes]] = {}
+    relied_on = set()
+    pending = dict(pieces)
+    while pending and most_bytes >= 0:
+        digest, piece = pending.popitem()
+        if piece is None or digest in held:
+            relied_on.add(digest)
+        elif digest not in rows:
+            refs, body = _encode_recipe(piece.parts(), pending, codec)
+            rows[digest] = (digest, refs, body)
+            most_bytes -= len(digest) + len(refs) + len(body)
+    return (sorted(rows.values()), list(relied_on)) if most_bytes >= 0 else None
+
+
+def store_pieces(sql: Sql, thread_id: str, pieces: Pieces, codec: Codec = PLAIN) -> None:
+    """Store the pieces that are new, and have the thread hold them and all pieces within them."""
     new_rows: list[tuple[bytes, bytes, bytes]] = []
     refs_to_hold: dict[bytes, bytes] = {}
     level = pieces
     while level:
-        stored = _look_up(sql, thread_id, list(level)) if look_first else {}
+        stored = _look_up(sql, thread_id, list(level))
         below: Pieces = {}
         for digest, piece in level.items():
             if digest not in stored and piece is not None:

@@ -46,7 +46,6 @@ from agentfootprint.checkpointer.encryption import serde_for_writing
 from agentfootprint.checkpointer.search import find_keys, newest
 from agentfootprint.checkpointer.serialising import dump, dump_checkpoint, load_checkpoint
 from agentfootprint.checkpointer.store import CompactStore
-from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.keys import codec_for
 from agentfootprint.sources.compact.reader import StoredCheckpoint
 from agentfootprint.sources.compact.records import (
@@ -160,7 +159,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
         if not columns.get("checkpoint_id"):
             columns.pop("checkpoint_id", None)
         search = (columns, filter, get_checkpoint_id(before) if before else None, limit)
-        assembler = Assembler(self._store.codec)
+        read = self._store.series()
 
         def find(sql: Sql) -> builtins.list[CheckpointKey]:
             keys = find_keys(sql, *search)
@@ -169,7 +168,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
             return keys
 
         def from_compact(key: CheckpointKey) -> CheckpointTuple | None:
-            return self._load(self._store.read_with(assembler, key))
+            return self._load(read(key))
 
         # No transaction stays open, so the caller may write as it goes, or stop early.
         # A checkpoint that has been deleted since the keys were found is passed over.

@@ -1,15 +1,18 @@
 """The compact store, opened for a saver."""
 
-import asyncio
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import TypeVar
 
 from agentfootprint.checkpointer import writer
 from agentfootprint.checkpointer.databases.database import Access, RetryableError
 from agentfootprint.checkpointer.databases.opening import Connectable, open_given
 from agentfootprint.checkpointer.databases.preparing import prepare
+from agentfootprint.checkpointer.one_trip.memory import Memory
+from agentfootprint.checkpointer.one_trip.reading import Read
+from agentfootprint.checkpointer.one_trip.writing import Write
 from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.reader import CompactReader, StoredCheckpoint
@@ -18,8 +21,7 @@ from agentfootprint.sources.sql import Sql
 
 T = TypeVar("T")
 
-_RETRIES = 5  # One for each stale connection, and one more.
-_FEW_BYTES = 16384
+_RETRIES = 5  # Each follows another writer that stored some of the same content first.
 
 
 class CompactStore:
@@ -34,6 +36,7 @@ class CompactStore:
         self._may_adopt = adopt
         self.database = open_given(given)
         self.is_postgres = self.database.is_postgres
+        self._memory = Memory()
         self._opening = threading.Lock()
         self._is_open = self._is_adopted = False
 
@@ -72,38 +75,72 @@ class CompactStore:
 
     def read(self, key: CheckpointKey) -> StoredCheckpoint | None:
         """A checkpoint with its writes, or the namespace's latest if the key has no id."""
-        return self.read_with(Assembler(self.codec), key)
+        if self.is_postgres:
+            return self._read_in_one_trip(self._memory, key)
+        return self._read_by_levels(Assembler(self.codec), key)
 
     async def aread(self, key: CheckpointKey) -> StoredCheckpoint | None:
-        return await asyncio.to_thread(self.read, key)
+        if not (self.is_postgres and self._is_open):
+            return await self.database.in_thread(self.read, key)
+        read = Read(self._memory, self.codec, key)
+        return read.finish(await self.database.arun("read", read.statements()))
 
-    def read_with(self, assembler: Assembler, key: CheckpointKey) -> StoredCheckpoint | None:
-        """As `read`, for a series of checkpoints whose pieces `assembler` keeps at hand."""
+    def series(self) -> Callable[[CheckpointKey], StoredCheckpoint | None]:
+        """A `read` for a walk through checkpoints, which fetches little of what neighbours share.
+
+        It leaves the store's own memory to the threads that are running.
+        """
+        if self.is_postgres:
+            return partial(self._read_in_one_trip, Memory())
+        return partial(self._read_by_levels, Assembler(self.codec))
+
+    def _read_in_one_trip(self, memory: Memory, key: CheckpointKey) -> StoredCheckpoint | None:
+        self.open()
+        read = Read(memory, self.codec, key)
+        return read.finish(self.database.run("read", read.statements()))
+
+    def _read_by_levels(self, assembler: Assembler, key: CheckpointKey) -> StoredCheckpoint | None:
         with self.transaction("read") as sql:
             return CompactReader(sql, assembler).read(key)
 
-    async def aadd(self, drafted: writer.DraftedRows, *, replace: bool = True) -> None:
-        await asyncio.to_thread(self.add, drafted, replace=replace)
-
     def add(self, drafted: writer.DraftedRows, *, replace: bool = True) -> None:
-        """Store rows in a transaction of their own.
-
-        A failed attempt is repeated. It may have been committed before the connection was lost, but
-        adding the same rows twice is harmless.
-        """
-        # A task's writes are mostly new, and a few bytes are cheaper to send than to ask about.
-        written_bytes = sum(row.size for row in drafted.writes)
-        is_small_write = not drafted.checkpoints and written_bytes <= _FEW_BYTES
+        """Store rows in a transaction of their own. Adding the same rows twice is harmless."""
         self.open()
-        for retries in range(_RETRIES + 1):
-            look_first = retries > 0 or not is_small_write
-            try:
-                with self.database.transaction("add") as sql:
-                    writer.put(sql, drafted, replace=replace, look_first=look_first)
-                return
-            except RetryableError:
-                if retries == _RETRIES:
-                    raise
+        if not self.is_postgres:
+            self._add_after_asking(drafted, replace)
+            return
+        write = Write(self._memory, drafted, replace=replace)
+        if script := write.statements():
+            with suppress(RetryableError):
+                write.take_answers(self.database.run("add", script))
+        if not write.is_stored:
+            self._add_after_asking(drafted, replace)
+        write.remember()
+
+    async def aadd(self, drafted: writer.DraftedRows, *, replace: bool = True) -> None:
+        if not (self.is_postgres and self._is_open):
+            await self.database.in_thread(self.add, drafted, replace=replace)
+            return
+        write = Write(self._memory, drafted, replace=replace)
+        if script := write.statements():
+            with suppress(RetryableError):
+                write.take_answers(await self.database.arun("add", script))
+        if not write.is_stored:
+            await self.database.in_thread(self._add_after_asking, drafted, replace)
+        write.remember()
+
+    def _add_after_asking(self, drafted: writer.DraftedRows, replace: bool) -> None:
+        """Store rows with no assumption about what is stored, at a round trip for each level."""
+        put = partial(writer.put, drafted=drafted, replace=replace)
+        for _ in range(_RETRIES):
+            with suppress(RetryableError):
+                return self.database.transact("add", put)
+        return self.database.transact("add", put)
+
+    def forget(self, thread_id: str) -> None:
+        """Drop what is remembered of a thread, so that a deleted one does not linger here."""
+        self._memory.forget(thread_id)
 
     def close(self) -> None:
         self.database.close()
+        self._memory.clear()

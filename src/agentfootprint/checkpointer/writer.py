@@ -52,17 +52,16 @@ def draft_writes(
     return drafted
 
 
-def put(sql: Sql, drafted: DraftedRows, *, replace: bool = True, look_first: bool = True) -> None:
+def put(sql: Sql, drafted: DraftedRows, *, replace: bool = True) -> None:
     """Store drafted rows and their pieces.
 
     With `replace`, a row overwrites one that has the same key. Without it, the old row stays.
-    `look_first` is passed to `store_pieces`.
     """
     # A checkpoint records how many writes its parent has, so that a reader notices if any is lost.
     # Asking now and reading the answer later lets the question share a round trip to the server.
     parents = [key_of(row).at(row.parent_checkpoint_id or "") for row in drafted.checkpoints]
     answers = [sql.ask(_PARENT_WRITES, *parent, *parent) for parent in parents]
-    store_pieces(sql, drafted.thread_id, drafted.pieces, drafted.codec, look_first=look_first)
+    store_pieces(sql, drafted.thread_id, drafted.pieces, drafted.codec)
     for row, answer in zip(drafted.checkpoints, answers, strict=True):
         parent_writes = next((count for (count,) in answer()), None)
         put_rows(sql, [row._replace(parent_writes=parent_writes)], replace=replace)

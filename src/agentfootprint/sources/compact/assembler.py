@@ -4,18 +4,29 @@ Pieces refer to pieces, so a damaged store can hold a loop, or a few rows that s
 A value is therefore built only once its pieces are known to add up to the size that its row gives.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from agentfootprint.core.errors import DamageError
 from agentfootprint.sources.compact.codec import PLAIN, Codec
 from agentfootprint.sources.compact.recipes import digests_in
-from agentfootprint.sources.sql import Sql, in_batches
+from agentfootprint.sources.sql import Row, Sql, in_batches
 
 _CACHE_BYTES = 32 << 20
 _BYTES_TO_CACHE_A_PIECE = 200
 _LONGEST_HEADER = 5  # Of a msgpack array, or of a byte string in it.
 _WRONG_LENGTH = "its content has the wrong length"
+
+Fetch = Callable[[list[bytes]], Iterable[Row]]
+"""Gives the digest, `refs` and `body` of those of some pieces that are stored."""
+
+
+def fetch_pieces(sql: Sql, digests: list[bytes]) -> Iterator[Row]:
+    """The `Fetch` that queries a database."""
+    query = "SELECT digest, refs, body FROM compact_content WHERE digest IN ?"
+    for batch in in_batches(digests):
+        yield from sql.rows(query, batch)
 
 
 class Recipe(Protocol):
@@ -41,25 +52,31 @@ class Assembler:
     """Rebuilds values from their recipes, and checks them against their hashes.
 
     It caches the pieces that it has read, so that reading a checkpoint after its neighbour fetches
-    only the pieces in which the two differ.
+    only the pieces in which the two differ. `known` has pieces whose content need never be fetched.
     """
 
-    def __init__(self, codec: Codec = PLAIN) -> None:
-        self._codec = codec
+    def __init__(self, codec: Codec = PLAIN, known: Mapping[bytes, bytes] | None = None) -> None:
+        self._codec, self._known = codec, known or {}
         self._clear_cache()
 
     def _clear_cache(self) -> None:
-        self._nodes: dict[bytes, _Node] = {}
-        self._lengths: dict[bytes, int] = {}
+        self._nodes: dict[bytes, _Node] = {
+            digest: _Node([content], [], len(content)) for digest, content in self._known.items()
+        }
+        self._lengths = {digest: len(content) for digest, content in self._known.items()}
         self._cached_bytes = 0
 
     def assemble(self, sql: Sql, recipes: Sequence[Recipe]) -> list[bytes]:
         """The bytes that each recipe stands for. Raises DamageError if any cannot be rebuilt."""
+        return self.assemble_from(partial(fetch_pieces, sql), recipes)
+
+    def assemble_from(self, fetch: Fetch, recipes: Sequence[Recipe]) -> list[bytes]:
+        """As `assemble`, with the pieces from any source."""
         if self._cached_bytes > _CACHE_BYTES:
             self._clear_cache()
         roots = [_parse(self._codec, each.refs, each.body, each.size) for each in recipes]
         try:
-            self._fetch(sql, roots, sum(recipe.size for recipe in recipes))
+            self._fetch(fetch, roots, sum(recipe.size for recipe in recipes))
             for root, recipe in zip(roots, recipes, strict=True):
                 if self._length(root, recipe.size) != recipe.size:
                     raise DamageError(_WRONG_LENGTH)
@@ -68,15 +85,23 @@ class Assembler:
             self._clear_cache()  # What is cached may lack its children.
             raise
 
-    def _fetch(self, sql: Sql, level: list[_Node], room: int) -> None:
+    def outermost_pieces(self, recipe: Recipe, value: bytes) -> dict[bytes, bytes]:
+        """The pieces that a recipe names itself, cut from the value that it has just given."""
+        root = _parse(self._codec, recipe.refs, recipe.body, recipe.size)
+        pieces, end = {}, 0
+        for literal, digest in zip(root.literals, root.digests, strict=False):
+            start = end + len(literal)
+            end = start + self._lengths[digest]
+            pieces[digest] = self._known.get(digest) or value[start:end]
+        return pieces
+
+    def _fetch(self, fetch: Fetch, level: list[_Node], room: int) -> None:
         """Load the pieces below `level`, a level at a time. Their literals must fit in `room`."""
-        query = "SELECT digest, refs, body FROM compact_content WHERE digest IN ?"
         while wanted := self._uncached_children(level):
-            for batch in in_batches(list(wanted)):
-                for digest, refs, body in sql.rows(query, batch):
-                    node = self._nodes[digest] = _parse(self._codec, refs, body, room)
-                    room -= node.literal_bytes
-                    self._cached_bytes += node.literal_bytes + len(refs) + _BYTES_TO_CACHE_A_PIECE
+            for digest, refs, body in fetch(list(wanted)):
+                node = self._nodes[digest] = _parse(self._codec, refs, body, room)
+                room -= node.literal_bytes
+                self._cached_bytes += node.literal_bytes + len(refs) + _BYTES_TO_CACHE_A_PIECE
             if not self._nodes.keys() >= wanted:
                 raise DamageError("some of its content is missing")
             level = [self._nodes[digest] for digest in wanted]

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from agentfootprint.core.errors import DamageError
-from agentfootprint.sources.compact.assembler import Assembler
+from agentfootprint.sources.compact.assembler import Assembler, Fetch, fetch_pieces
 from agentfootprint.sources.compact.records import (
     KEY_IS,
     CheckpointKey,
@@ -39,6 +40,7 @@ class CompactReader:
     def __init__(self, sql: Sql, assembler: Assembler | None = None) -> None:
         self._sql = sql
         self._assembler = assembler or Assembler()
+        self._fetch = partial(fetch_pieces, sql)
 
     def read(self, key: CheckpointKey) -> StoredCheckpoint | None:
         """A checkpoint with its writes, or the namespace's latest if the key has no id."""
@@ -57,8 +59,7 @@ class CompactReader:
 
     def checkpoint(self, row: CheckpointRow) -> SerialisedCheckpoint:
         """The checkpoint that a row stands for."""
-        (value,) = self._values([row])
-        return SerialisedCheckpoint(key_of(row), row.parent_checkpoint_id, row.metadata, value)
+        return checkpoint_from(self._assembler, self._fetch, row)
 
     def writes_of(self, key: CheckpointKey) -> list[SerialisedWrite]:
         """A checkpoint's pending writes, in the order in which LangGraph applies them."""
@@ -66,10 +67,7 @@ class CompactReader:
 
     def writes(self, rows: Sequence[WriteRow]) -> list[SerialisedWrite]:
         """The writes that these rows stand for, in the order in which LangGraph applies them."""
-        return sorted(
-            SerialisedWrite(row.task_path, row.task_id, row.idx, row.channel, value)
-            for row, value in zip(rows, self._values(rows), strict=True)
-        )
+        return writes_from(self._assembler, self._fetch, rows)
 
     def ancestors(self, row: CheckpointRow) -> Iterator[tuple[CheckpointRow, list[WriteRow]]]:
         """Each ancestor with its writes, from the parent back.
@@ -108,9 +106,28 @@ class CompactReader:
                 writes[write.checkpoint_id].append(write)
         return {row.checkpoint_id: (row, writes[row.checkpoint_id]) for row in rows}
 
-    def _values(self, rows: Sequence[CheckpointRow | WriteRow]) -> list[SerialisedValue]:
-        try:
-            contents = self._assembler.assemble(self._sql, rows)
-        except DamageError as error:
-            raise damaged(key_of(rows[0]), error) from None
-        return [SerialisedValue(row.type, data) for row, data in zip(rows, contents, strict=True)]
+
+def checkpoint_from(assembler: Assembler, fetch: Fetch, row: CheckpointRow) -> SerialisedCheckpoint:
+    """The checkpoint that a row stands for."""
+    (value,) = _values(assembler, fetch, [row])
+    return SerialisedCheckpoint(key_of(row), row.parent_checkpoint_id, row.metadata, value)
+
+
+def writes_from(
+    assembler: Assembler, fetch: Fetch, rows: Sequence[WriteRow]
+) -> list[SerialisedWrite]:
+    """The writes that these rows stand for, in the order in which LangGraph applies them."""
+    return sorted(
+        SerialisedWrite(row.task_path, row.task_id, row.idx, row.channel, value)
+        for row, value in zip(rows, _values(assembler, fetch, rows), strict=True)
+    )
+
+
+def _values(
+    assembler: Assembler, fetch: Fetch, rows: Sequence[CheckpointRow | WriteRow]
+) -> list[SerialisedValue]:
+    try:
+        contents = assembler.assemble_from(fetch, rows)
+    except DamageError as error:
+        raise damaged(key_of(rows[0]), error) from None
+    return [SerialisedValue(row.type, data) for row, data in zip(rows, contents, strict=True)]

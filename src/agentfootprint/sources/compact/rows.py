@@ -73,17 +73,20 @@ def seal_of(row: Row) -> bytes:
 def select(sql: Sql, kind: type[R], where: str, *values: object) -> list[R]:
     """The rows that meet a SQL condition. Raises DamageError if one does not match its seal."""
     query = f"SELECT {', '.join(kind._fields)}, seal FROM {TABLE_OF[kind]} WHERE {where}"
-    rows = []
-    for *columns, seal in sql.rows(query, *values):
-        row = kind(*columns)
-        if seal_of(row) != seal:
-            raise damaged(key_of(row), f"a row of {TABLE_OF[kind]} does not match its seal")
-        try:
-            rows.append(msgspec.convert(columns, kind, builtin_types=[bytes]))
-        except msgspec.ValidationError:
-            cause = f"a row of {TABLE_OF[kind]} has a column of the wrong type"
-            raise damaged(key_of(row), cause) from None
-    return rows
+    return [unsealed(kind, cells) for cells in sql.rows(query, *values)]
+
+
+def unsealed(kind: type[R], cells: Row) -> R:
+    """The row for some cells, of which the last is a seal. Raises DamageError if it is broken."""
+    *columns, seal = cells
+    row = kind(*columns)
+    if seal_of(row) != seal:
+        raise damaged(key_of(row), f"a row of {TABLE_OF[kind]} does not match its seal")
+    try:
+        return msgspec.convert(columns, kind, builtin_types=[bytes])
+    except msgspec.ValidationError:
+        cause = f"a row of {TABLE_OF[kind]} has a column of the wrong type"
+        raise damaged(key_of(row), cause) from None
 
 
 def damaged(key: CheckpointKey, cause: object) -> DamageError:

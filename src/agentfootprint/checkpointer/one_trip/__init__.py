@@ -1,0 +1,1 @@
+"""Writing and reading a checkpoint in one round trip to PostgreSQL."""
