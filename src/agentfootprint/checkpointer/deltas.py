@@ -39,7 +39,7 @@ def delta_history(
     if not unseeded:
         return histories
     # The walk goes back in time, so the writes are gathered newest first and turned round after.
-    for ancestor, write_rows in reader.ancestors(row):
+    for ancestor, write_rows in reader.ancestors(row, reading=unseeded):
         wanted = [write_row for write_row in write_rows if write_row.channel in unseeded]
         for write in reversed(reader.writes(wanted)):
             value = serde.loads_typed(write.value)

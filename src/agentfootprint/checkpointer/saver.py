@@ -301,6 +301,7 @@ class CompactSaver(BaseCheckpointSaver[str]):
                 delete_stock_thread(sql, str(thread_id))
 
         self._store.delete(delete)
+        self._store.forget(str(thread_id))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy a thread. The copy shares the source's content."""

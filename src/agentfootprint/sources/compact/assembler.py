@@ -85,6 +85,19 @@ class Assembler:
             self._clear_cache()  # What is cached may lack its children.
             raise
 
+    def fetch_ahead(self, fetch: Fetch, recipes: Sequence[Recipe]) -> None:
+        """Cache the pieces of values that may be assembled next, if the cache can hold them."""
+        size = sum(recipe.size for recipe in recipes)
+        if size > _CACHE_BYTES:
+            return
+        if self._cached_bytes + size > _CACHE_BYTES:
+            self._clear_cache()
+        try:
+            roots = [_parse(self._codec, each.refs, each.body, each.size) for each in recipes]
+            self._fetch(fetch, roots, size)
+        except DamageError:  # It shows again, with its checkpoint's name, if that value is needed.
+            self._clear_cache()
+
     def outermost_pieces(self, recipe: Recipe, value: bytes) -> dict[bytes, bytes]:
         """The pieces that a recipe names itself, cut from the value that it has just given."""
         root = _parse(self._codec, recipe.refs, recipe.body, recipe.size)

@@ -1,7 +1,7 @@
 """Reading checkpoints and writes from the compact tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -69,17 +69,27 @@ class CompactReader:
         """The writes that these rows stand for, in the order in which LangGraph applies them."""
         return writes_from(self._assembler, self._fetch, rows)
 
-    def ancestors(self, row: CheckpointRow) -> Iterator[tuple[CheckpointRow, list[WriteRow]]]:
+    def ancestors(
+        self, row: CheckpointRow, reading: Container[str] = ()
+    ) -> Iterator[tuple[CheckpointRow, list[WriteRow]]]:
         """Each ancestor with its writes, from the parent back.
 
         A DeltaChannel is rebuilt from these, and a gap would silently shorten it. So a parent or a
         write that was there when its child was stored, and is gone now, counts as damage.
+
+        A caller that will read each ancestor, and its writes to some channels, names those channels
+        in `reading`. The pieces are then fetched for many ancestors at once.
         """
         page: dict[str, tuple[CheckpointRow, list[WriteRow]]] = {}
         seen, length = {row.checkpoint_id}, _FIRST_PAGE
         while (parent := row.parent_checkpoint_id) and parent not in seen:
             if parent not in page:
                 page = self._page(key_of(row).at(parent), length)
+                if reading:
+                    rows: list[CheckpointRow | WriteRow] = [each for each, _ in page.values()]
+                    for _, writes in page.values():
+                        rows += (write for write in writes if write.channel in reading)
+                    self._assembler.fetch_ahead(self._fetch, rows)
                 length = min(4 * length, _LONGEST_PAGE)
             if parent not in page:
                 if row.parent_writes is None:
