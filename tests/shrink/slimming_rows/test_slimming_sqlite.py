@@ -193,7 +193,7 @@ def test_an_undo_never_overwrites_a_later_write(store, archive, write):
     planned(store, archive).apply()
     execute(database, write)
     files = files_in(store)
-    assert "has written since" in undo(store, archive).failures[0]
+    assert "changed or gone since the slim" in undo(store, archive).failures[0]
     assert files_in(store) == files
 
 
