@@ -4,13 +4,15 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import psycopg
 from psycopg import errors
 
 from agentfootprint.checkpointer.databases.database import Statement
 from agentfootprint.checkpointer.databases.scripts import AnyConnection, Result, exchange
+
+T = TypeVar("T")
 
 
 class Link(NamedTuple):
@@ -44,8 +46,9 @@ class Connections(ABC):
     def may_recover_from(self, error: psycopg.Error) -> bool:
         """Whether another connection might succeed, where `has_lost_primary(error)`."""
 
-    def note_loop(self) -> None:  # noqa: B027
-        """Take note of the running event loop. Only async connections depend on one."""
+    async def in_thread(self, function: Callable[[], T]) -> T:
+        """Call a function that borrows connections, without blocking the event loop."""
+        return await asyncio.to_thread(function)
 
     def would_block_its_loop(self) -> bool:
         return False

@@ -1,21 +1,28 @@
 """The caller's own psycopg pool or connection, sync or async. It is never closed or changed."""
 
 import asyncio
+import contextvars
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent import futures
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
     contextmanager,
     suppress,
 )
+from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
 from psycopg import conninfo, pq
-from psycopg_pool import AsyncConnectionPool, ConnectionPool
+from psycopg_pool import (
+    AsyncConnectionPool,
+    ConnectionPool,
+    PoolClosed,
+    PoolTimeout,
+    TooManyRequests,
+)
 
 from agentfootprint.checkpointer.databases.connections import (
     Connections,
@@ -27,6 +34,7 @@ from agentfootprint.checkpointer.databases.connections import (
 from agentfootprint.checkpointer.databases.database import Statement
 from agentfootprint.checkpointer.databases.scripts import AnyConnection, Result, exchange
 from agentfootprint.core.errors import UsageError
+from agentfootprint.core.waiting import POLL_SECONDS
 from agentfootprint.sources.servers.postgres.address import parse_address, parse_settings
 
 T = TypeVar("T")
@@ -63,7 +71,7 @@ class _Pooled(Connections):
 
     def may_recover_from(self, error: psycopg.Error) -> bool:
         # A pool that is closed, or has waited as long as its owner allows, has the last word.
-        return not type(error).__module__.startswith("psycopg_pool")
+        return not isinstance(error, PoolClosed | PoolTimeout | TooManyRequests)
 
 
 class _Lone(Connections):
@@ -79,22 +87,12 @@ class _Lone(Connections):
     def may_recover_from(self, error: psycopg.Error) -> bool:
         return False
 
-    def _is_free(self, connection: AnyConnection, since: float) -> bool:
-        """Whether the application has no transaction open on it. Raises once it has had its time.
-
-        A checkpoint that joined that transaction would be reported as saved before it was, and
-        would keep the store's lock for as long as the application liked.
-        """
-        link = connection.pgconn
-        is_idle = link.transaction_status == pq.TransactionStatus.IDLE and not link.pipeline_status
-        if is_idle or connection.closed:
-            return True
+    def _check_patience(self, since: float) -> None:
         if time.monotonic() - since > BUSY_WAIT_SECONDS:
             raise UsageError(
                 f"The connection to {self.name} is in a transaction that the checkpointer did not "
                 "begin. Commit it first, or give the checkpointer a pool."
             )
-        return False
 
 
 class _OnLoop(Connections):
@@ -103,49 +101,68 @@ class _OnLoop(Connections):
     _loop: asyncio.AbstractEventLoop | None = None
 
     @abstractmethod
-    def _aborrow(self) -> AbstractAsyncContextManager[AsyncConnection]:
-        """An idle connection, for this task alone."""
+    async def _take(self) -> AsyncConnection:
+        """An idle connection, for the caller alone until it is given back."""
+
+    @abstractmethod
+    async def _give_back(self, connection: AsyncConnection) -> None: ...
 
     async def asend(self, script: Sequence[Statement]) -> list[Result]:
-        self.note_loop()
-        async with self._aborrow() as connection:
-            return await connection.wait(exchange(connection, script))
+        self._note_loop()
+        connection = await self._take()
+        try:
+            return await self._exchange(connection, script)
+        finally:
+            await self._give_back(connection)
 
     def send(self, script: Sequence[Statement]) -> list[Result]:
         return self._on_loop(self.asend(script))
 
     @contextmanager
     def borrow(self) -> Iterator[Link]:
-        stack = AsyncExitStack()
-        connection = self._on_loop(stack.enter_async_context(self._aborrow()))
-
-        def send(script: Sequence[Statement]) -> list[Result]:
-            return self._on_loop(connection.wait(exchange(connection, script)))
-
+        connection = self._on_loop(self._take())
         try:
-            yield Link(connection, send)
-        except BaseException as error:
-            self._on_loop(stack.__aexit__(type(error), error, error.__traceback__))
-            raise
-        self._on_loop(stack.aclose())
+            yield Link(connection, lambda script: self._on_loop(self._exchange(connection, script)))
+        finally:
+            self._on_loop(self._give_back(connection))
 
-    def note_loop(self) -> None:
-        self._loop = running_loop() or self._loop
+    async def in_thread(self, function: Callable[[], T]) -> T:
+        self._note_loop()
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        return await loop.run_in_executor(self._threads, context.run, function)
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        """Not the loop's own threads, which the pool needs to look up its server's name."""
+        return ThreadPoolExecutor(thread_name_prefix="agentfootprint")
 
     def would_block_its_loop(self) -> bool:
         if self._loop is None or not self._loop.is_running():
-            self.note_loop()
+            self._note_loop()
         return self._loop is not None and self._loop is running_loop()
 
+    async def _exchange(
+        self, connection: AsyncConnection, script: Sequence[Statement]
+    ) -> list[Result]:
+        return await connection.wait(exchange(connection, script))
+
+    def _note_loop(self) -> None:
+        self._loop = running_loop() or self._loop
+
     def _on_loop(self, step: Coroutine[Any, Any, T]) -> T:
-        if self.would_block_its_loop() or self._loop is None or not self._loop.is_running():
+        if not self.would_block_its_loop() and (loop := self._loop) and loop.is_running():
+            future = asyncio.run_coroutine_threadsafe(step, loop)
+            while not loop.is_closed() and not future.done():
+                futures.wait([future], POLL_SECONDS)
+            if future.done():
+                return future.result()
+        else:
             step.close()
-            raise UsageError(
-                "This checkpointer has an async pool or connection, so its sync methods work only "
-                "in another thread, while the event loop runs. Use the async ones, as in "
-                "`await graph.ainvoke(...)` and `await graph.aget_state(...)`."
-            )
-        return asyncio.run_coroutine_threadsafe(step, self._loop).result()
+        raise UsageError(
+            "This checkpointer has an async pool or connection, so its sync methods work only in "
+            "another thread, while the event loop runs. Use the async ones, as in "
+            "`await graph.ainvoke(...)` and `await graph.aget_state(...)`."
+        )
 
 
 class _LentPool(_Pooled):
@@ -157,11 +174,8 @@ class _LentPool(_Pooled):
     def borrow(self) -> Iterator[Link]:
         connection = self._pool.getconn()
         try:
-            yield link_to(connection)
-        except psycopg.Error as error:
-            if has_lost_primary(error):
-                connection.pgconn.finish()  # So that the pool replaces it.
-            raise
+            with _dropping_if_lost(connection):
+                yield link_to(connection)
         finally:
             self._pool.putconn(connection)
 
@@ -170,19 +184,20 @@ class _LentAsyncPool(_Pooled, _OnLoop):
     def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
         super().__init__(pool)
         self._pool = pool
-        self.note_loop()
+        self._note_loop()
 
-    @asynccontextmanager
-    async def _aborrow(self) -> AsyncIterator[AsyncConnection]:
-        connection = await self._pool.getconn()
-        try:
-            yield connection
-        except psycopg.Error as error:
-            if has_lost_primary(error):
-                connection.pgconn.finish()  # So that the pool replaces it.
-            raise
-        finally:
-            await self._pool.putconn(connection)
+    async def _take(self) -> AsyncConnection:
+        connection: AsyncConnection = await self._pool.getconn()
+        return connection
+
+    async def _give_back(self, connection: AsyncConnection) -> None:
+        await self._pool.putconn(connection)
+
+    async def _exchange(
+        self, connection: AsyncConnection, script: Sequence[Statement]
+    ) -> list[Result]:
+        with _dropping_if_lost(connection):
+            return await super()._exchange(connection, script)
 
 
 class _LentConnection(_Lone):
@@ -196,9 +211,10 @@ class _LentConnection(_Lone):
         while True:
             # Its cursors take this lock too, so the application's queries wait for their turn.
             with self._connection.lock:
-                if self._is_free(self._connection, since):
+                if _is_free(self._connection):
                     yield link_to(self._connection)
                     return
+            self._check_patience(since)
             time.sleep(_BUSY_PAUSE_SECONDS)
 
 
@@ -206,17 +222,43 @@ class _LentAsyncConnection(_Lone, _OnLoop):
     def __init__(self, connection: AsyncConnection) -> None:
         super().__init__(connection)
         self._connection = connection
-        self.note_loop()
+        self._note_loop()
 
-    @asynccontextmanager
-    async def _aborrow(self) -> AsyncIterator[AsyncConnection]:
-        since = time.monotonic()
+    async def _take(self) -> AsyncConnection:
+        connection, since = self._connection, time.monotonic()
         while True:
-            async with self._connection.lock:
-                if self._is_free(self._connection, since):
-                    yield self._connection
-                    return
+            await connection.lock.acquire()
+            if _is_free(connection):
+                return connection
+            connection.lock.release()
+            self._check_patience(since)
             await asyncio.sleep(_BUSY_PAUSE_SECONDS)
+
+    async def _give_back(self, connection: AsyncConnection) -> None:
+        connection.lock.release()
+
+
+@contextmanager
+def _dropping_if_lost(pooled: AnyConnection) -> Iterator[None]:
+    """Close a pool's connection that has lost the primary, so that the pool replaces it."""
+    try:
+        yield
+    except psycopg.Error as error:
+        if has_lost_primary(error):
+            pooled.pgconn.finish()
+        raise
+
+
+def _is_free(connection: AnyConnection) -> bool:
+    """Whether the application has no transaction open on it.
+
+    A checkpoint that joined that transaction would be reported as saved before it was, and would
+    keep the store's lock for as long as the application liked.
+    """
+    if connection.closed:
+        return True  # Using it says so.
+    link = connection.pgconn
+    return link.transaction_status == pq.TransactionStatus.IDLE and not link.pipeline_status
 
 
 def _name_of_pool(pool: AnyPool) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import psycopg
-from psycopg import conninfo, waiting
+from psycopg import waiting
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from agentfootprint.checkpointer.databases.connections import (
@@ -20,10 +20,10 @@ from agentfootprint.checkpointer.databases.connections import (
     link_to,
     running_loop,
 )
+from agentfootprint.checkpointer.databases.connector import Connector
 from agentfootprint.checkpointer.databases.database import Statement, closed_error, wait_for_turn
 from agentfootprint.checkpointer.databases.scripts import Result, exchange
 from agentfootprint.sources.servers.postgres.address import PostgresAddress
-from agentfootprint.sources.servers.postgres.snapshot import open_connection
 
 Connection = psycopg.Connection[Any]
 Pool = ConnectionPool[Connection]
@@ -35,58 +35,13 @@ _QUEUE_SECONDS = 2
 _NO_WAIT = 0.001  # A pool takes a timeout of 0 to mean that time is already up.
 
 
-class _Connector:
-    """Makes a pool's connections, in the place of its `connection_class`.
-
-    A pool connects in the background, and only logs why it cannot. So the first connection is made
-    at once, where a wrong password raises, and a later failure is kept for those who wait.
-    """
-
-    def __init__(self, address: PostgresAddress, *, must_be_writable: bool) -> None:
-        self._address = address
-        self._wanted: dict[str, str] = {}
-        self.failure: psycopg.Error | None = None
-        self.found_primary = False
-        self._ready = [self._connect_first(must_be_writable)]
-
-    def _connect_first(self, must_be_writable: bool) -> Connection:
-        """Connect. Among several hosts choose the primary, unless the user says how to choose."""
-        settings = conninfo.conninfo_to_dict(self._address.url)
-        hosts = settings.get("hostaddr") or settings.get("host") or os.environ.get("PGHOST", "")
-        if "," in str(hosts) and "PGTARGETSESSIONATTRS" not in os.environ:
-            self._wanted = {"target_session_attrs": "read-write"}
-            try:
-                connection = self._open()
-            except psycopg.OperationalError:
-                if must_be_writable:
-                    raise
-                self._wanted = {}  # They may all be replicas, for a saver that only reads.
-            else:
-                self.found_primary = True
-                return connection
-        return self._open()
-
-    def _open(self) -> Connection:
-        return open_connection(psycopg.Connection, self._address, **self._wanted)
-
-    def connect(self, *_: object, **__: object) -> Connection:
-        with suppress(IndexError):
-            return self._ready.pop()
-        try:
-            connection = self._open()
-        except psycopg.Error as error:
-            self.failure = error
-            raise
-        self.failure = None
-        return connection
-
-
 class _Generation:
     """A pool, from its first connection until one of its connections loses the primary."""
 
-    def __init__(self, connector: _Connector) -> None:
+    def __init__(self, connector: Connector) -> None:
         self.connector = connector
         self.process = os.getpid()
+        self.in_use: set[Connection] = set()
         self.pool: Pool = ConnectionPool(
             connection_class=cast(type[Connection], connector),
             min_size=1,
@@ -94,6 +49,7 @@ class _Generation:
             name="agentfootprint",
             open=True,
         )
+        self.pool.wait()  # It would otherwise grow, on finding its first connection not yet filed.
         self.close = weakref.finalize(self, _close_pool, self.pool, self.process)
         self._is_retired = False
 
@@ -126,7 +82,7 @@ class OwnPool(Connections):
         self._address = address
         self._generation: _Generation | None = None
         self._replacing = threading.Lock()
-        self._lent: set[Connection] = set()
+        self._last_failure: psycopg.Error | None = None
         self._is_closed = False
         self._this_thread = threading.local()
 
@@ -164,7 +120,9 @@ class OwnPool(Connections):
         if generation is None or generation.process != os.getpid():
             return
         generation.close()  # The pool closes each connection that is in use when it comes back.
-        while self._lent and running_loop() is None:  # A loop's tasks cannot finish while it waits.
+        while (
+            generation.in_use and running_loop() is None
+        ):  # A loop's tasks cannot finish while it waits.
             wait.pause(0.005)
 
     def _places_of_this_loop(self) -> asyncio.Semaphore:
@@ -175,14 +133,23 @@ class OwnPool(Connections):
         return cast(asyncio.Semaphore, local.places)
 
     def _current(self) -> _Generation:
+        """The pool, after replacing it if need be. One thread connects, on behalf of all."""
+        failure_before = self._last_failure
         with self._replacing:
             if self._is_closed:
                 raise closed_error(self.name)
             last = self._generation
             if last and last.is_usable:
                 return last
-            had_primary = last is not None and last.connector.found_primary
-            self._generation = _Generation(_Connector(self._address, must_be_writable=had_primary))
+            if self._last_failure and self._last_failure is not failure_before:
+                raise self._last_failure  # Each waiting thread would add a timeout of its own.
+            try:
+                needs_primary = last is not None and last.connector.found_primary
+                connector = Connector(self._address, needs_primary=needs_primary)
+            except psycopg.Error as error:
+                self._last_failure = error
+                raise
+            self._generation = _Generation(connector)
             return self._generation
 
     def _take(self) -> tuple[_Generation, Connection]:
@@ -190,7 +157,7 @@ class OwnPool(Connections):
         while True:
             with suppress(PoolTimeout):
                 return generation, generation.pool.getconn(_QUEUE_SECONDS)
-            if generation.connector.failure and not self._lent:
+            if generation.connector.failure and not generation.in_use:
                 generation.retire()
                 raise generation.connector.failure
             wait.check()
@@ -204,7 +171,7 @@ class OwnPool(Connections):
 
     @contextmanager
     def _giving_back(self, generation: _Generation, connection: Connection) -> Iterator[None]:
-        self._lent.add(connection)
+        generation.in_use.add(connection)
         try:
             yield
         except psycopg.Error as error:
@@ -213,4 +180,4 @@ class OwnPool(Connections):
             raise
         finally:
             generation.pool.putconn(connection)
-            self._lent.discard(connection)
+            generation.in_use.discard(connection)

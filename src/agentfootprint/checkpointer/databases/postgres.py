@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 import psycopg
@@ -101,8 +102,7 @@ class PostgresDatabase(CheckpointDatabase):
         raise closed_error(self.name)
 
     async def in_thread(self, function: Callable[P, T], /, *args: P.args, **named: P.kwargs) -> T:
-        self._connections.note_loop()
-        return await super().in_thread(function, *args, **named)
+        return await self._connections.in_thread(partial(function, *args, **named))
 
     def would_block_its_loop(self) -> bool:
         return self._connections.would_block_its_loop()
