@@ -43,7 +43,10 @@ class CheckpointDatabase(ABC):
 
     @abstractmethod
     def transaction(self, access: Access) -> AbstractContextManager[Sql]:
-        """A transaction that commits when the block ends, and rolls back if it raises."""
+        """A transaction that commits when the block ends, and rolls back if it raises.
+
+        A thread gets the same `Sql` each time, so what it has built on one serves in the next.
+        """
 
     def transact(self, access: Access, work: Callable[[Sql], T]) -> T:
         """Do `work` in a transaction, and again from the start if the connection is lost.

@@ -120,9 +120,8 @@ class OwnPool(Connections):
         if generation is None or generation.process != os.getpid():
             return
         generation.close()  # The pool closes each connection that is in use when it comes back.
-        while (
-            generation.in_use and running_loop() is None
-        ):  # A loop's tasks cannot finish while it waits.
+        # An event loop's tasks could not finish while its own thread waited for them.
+        while generation.in_use and running_loop() is None:
             wait.pause(0.005)
 
     def _places_of_this_loop(self) -> asyncio.Semaphore:

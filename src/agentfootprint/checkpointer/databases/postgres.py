@@ -5,6 +5,7 @@ pooler in transaction mode, and leaves a caller's connection as it found it.
 """
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -51,6 +52,13 @@ _BEGIN: Statement = ("BEGIN", ())
 _OPEN_STATES = (pq.TransactionStatus.INTRANS, pq.TransactionStatus.INERROR)
 
 
+class _Spare(threading.local):
+    """Each thread's `Sql` between its transactions. There are several if it has nested them."""
+
+    def __init__(self) -> None:
+        self.sqls: list[BatchingSql] = []
+
+
 class PostgresDatabase(CheckpointDatabase):
     """One schema of a PostgreSQL database.
 
@@ -63,6 +71,7 @@ class PostgresDatabase(CheckpointDatabase):
     def __init__(self, connections: Connections) -> None:
         super().__init__(connections.name)
         self._connections = connections
+        self._spare = _Spare()
         self._is_closed = False
 
     @contextmanager
@@ -133,6 +142,7 @@ class PostgresDatabase(CheckpointDatabase):
     def _one_attempt(self, access: Access, *, begin_at_once: bool) -> Iterator[Sql]:
         """A transaction on one connection. Its opening may wait to go with its first statements."""
         with self._connections.borrow() as link:
+            sql = self._spare.sqls.pop() if self._spare.sqls else BatchingSql()
             unsent = [_BEGIN, *_OPENING[access]]
 
             def send(script: Sequence[Statement]) -> list[Result]:
@@ -143,12 +153,14 @@ class PostgresDatabase(CheckpointDatabase):
             try:
                 if begin_at_once:
                     send([])
-                sql = BatchingSql(send)
-                yield sql
-                sql.commit()
+                with sql.sending_by(send):
+                    yield sql
+                    sql.commit()
             except BaseException:
                 _roll_back(link)
                 raise
+            finally:
+                self._spare.sqls.append(sql)
 
 
 def _roll_back(link: Link) -> None:
