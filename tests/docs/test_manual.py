@@ -19,7 +19,12 @@ from agentfootprint.cli.main import app
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md"]
 PAGES += sorted(CHECKOUT.glob("docs/**/*.md"))
 # Each of these is followed from start to end by a test file of its own.
-TESTED_APART = {"CONTRIBUTING.md", "checkpointer-encryption.md", "tutorial.md"}
+TESTED_APART = {
+    "CONTRIBUTING.md",
+    "checkpointer-encryption.md",
+    "checkpointer-postgres.md",
+    "tutorial.md",
+}
 # These need a server, a provider or minutes. They are parsed here, and run by their own tests.
 ELSEWHERE = re.compile(r"://|/srv/|/var/|my-agent|verified\.csv|^agentfootprint bench")
 

@@ -12,6 +12,8 @@ from langchain_core.messages import HumanMessage
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 from support.langgraph_graphs import chat, everything, query, stock, talk, thread
+from support.manual import blocks
+from support.paths import CHECKOUT
 from support.postgres_proxy import PostgresProxy
 from support.postgres_server import PASSWORD, new_database, through
 
@@ -190,3 +192,10 @@ def test_commands_work_through_pgbouncer(postgres_server, pgbouncer_server, caps
     assert {each["id"] for each in command("sessions", target)["sessions"]} == set("bcdefg")
     with psycopg.connect(target, autocommit=True, prepare_threshold=None) as connection:
         assert {connection.execute(SESSION).fetchone()[2] for _ in range(10)} == {0}
+
+
+def test_the_manuals_example(postgres, capsys):
+    (example,) = blocks(CHECKOUT / "docs/tasks/checkpointer-postgres.md", "python")
+    exec(example, {"DATABASE_URL": postgres})
+    assert capsys.readouterr().out == "None\n"
+    assert stored_threads(postgres) == set()
