@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
+from langgraph.checkpoint.postgres import ShallowPostgresSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 from support.langgraph_graphs import (
     chat,
@@ -25,6 +28,9 @@ from support.langgraph_graphs import (
     thread,
     workflow,
 )
+from support.manual import blocks
+from support.paths import CHECKOUT
+from support.postgres_proxy import PostgresProxy
 
 from agentfootprint.checkpointer import CompactSaver
 from agentfootprint.checkpointer.databases import adopting
@@ -423,4 +429,57 @@ def test_with_a_key_stock_threads_keep_the_serialisers_encryption(place):
             ours.copy_thread("keyed", "t")
     assert text("answer")[:40] not in json.dumps(stock_rows(place), default=repr)
     with pytest.raises(FootprintError, match="key"), CompactSaver(place, adopt=True):
+        pass
+
+
+def test_a_refused_async_sqlite_saver_keeps_no_lock(new):
+    """That saver does not roll back after an error, so the trigger must."""
+    place = new("sqlite")
+
+    async def write_to_a_converted_thread():
+        async with AsyncSqliteSaver.from_conn_string(place) as old:
+            await chat(old).ainvoke({"messages": []}, thread())
+            with CompactSaver(place, adopt=True):
+                move(place)
+            with pytest.raises(sqlite3.Error, match="lives in the compact tables"):
+                await chat(old).ainvoke({"messages": []}, thread())
+            return old.conn.in_transaction
+
+    assert not asyncio.run(write_to_a_converted_thread())
+
+
+@pytest.mark.slow
+def test_a_shallow_savers_database_is_refused_unchanged(new):
+    place = new("postgres")
+    with pytest.deprecated_call(), ShallowPostgresSaver.from_conn_string(place) as old:
+        old.setup()
+    with pytest.raises(UsageError, match="ShallowPostgresSaver"), CompactSaver(place, adopt=True):
+        pass
+    assert query(place, "SELECT to_regclass('compact_format')") == [(None,)]
+
+
+@pytest.mark.slow
+def test_a_stock_thread_takes_one_round_trip_for_each_call(new):
+    place = new("postgres")
+    with stock(place) as old:
+        talk(chat(old), 1)
+    with PostgresProxy(place) as proxy, psycopg.connect(proxy.url) as connection:
+        ours = CompactSaver(connection, adopt=True)
+        ours.setup()
+        before = proxy.round_trips
+        config = ours.put(ours.get_tuple(thread()).config, empty_checkpoint(), {}, {})
+        ours.put_writes(config, [("a", 1), ("b", [2])], "task")
+        assert proxy.round_trips - before == 3
+
+
+def test_the_manuals_sql_leaves_a_plain_stock_database(place, old):
+    talk(chat(old), 1)
+    with CompactSaver(place, adopt=True):
+        pass
+    (script,) = blocks(CHECKOUT / "docs/tasks/checkpointer-adoption.md", "sql")
+    _, for_postgres, for_sqlite, for_both = re.split(r"--.*\n", script)
+    for statement in ((for_postgres if is_postgres(place) else for_sqlite) + for_both).splitlines():
+        query(place, statement)
+    talk(chat(old), 1, first=1)
+    with pytest.raises(UsageError, match="was left unchanged"), CompactSaver(place):
         pass

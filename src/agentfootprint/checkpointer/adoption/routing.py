@@ -11,7 +11,11 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from agentfootprint.checkpointer.adoption.stock_tables import StockTables, wanted_row
 from agentfootprint.checkpointer.databases.adopting import is_wrong_home
-from agentfootprint.checkpointer.databases.database import CheckpointDatabase, Statement
+from agentfootprint.checkpointer.databases.database import (
+    CheckpointDatabase,
+    RetryableError,
+    Statement,
+)
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.sources.compact.homes import NEW_THREADS_HOME, Home, has_rows, in_both_homes
 from agentfootprint.sources.compact.records import CheckpointKey
@@ -19,7 +23,6 @@ from agentfootprint.sources.sql import Row
 
 _MOST_ATTEMPTS = 8  # Each after the second means that the thread has moved again.
 _MOST_GUESSES = 100_000
-_GUARD_TABLE = "compact_format"
 
 
 class Router:
@@ -81,7 +84,7 @@ class Router:
                     compact()
                 return
             except FootprintError as error:
-                if not _was_refused(error):
+                if not _was_refused(error, home):
                     raise
         raise _keeps_moving(thread_id)
 
@@ -99,7 +102,7 @@ class Router:
                     await compact()
                 return
             except FootprintError as error:
-                if not _was_refused(error):
+                if not _was_refused(error, home):
                     raise
         raise _keeps_moving(thread_id)
 
@@ -140,14 +143,14 @@ class Router:
 
         The triggers would let it into the stock tables, for the sake of the stock saver.
         """
-        query = f"""INSERT INTO {_GUARD_TABLE} (version) SELECT NULL
+        query = f"""INSERT INTO compact_content (digest) SELECT NULL
                     WHERE {NEW_THREADS_HOME} = 'compact' AND NOT {self._in_stock}"""
         return query, (thread_id, thread_id)
 
 
-def _was_refused(error: FootprintError) -> bool:
-    """Whether a trigger or the guard turned a write away. The guard's error names its table."""
-    return is_wrong_home(error) or _GUARD_TABLE in str(error)
+def _was_refused(error: FootprintError, home: Home) -> bool:
+    """Whether a write was turned away by a trigger, or by the guard, which breaks a constraint."""
+    return is_wrong_home(error) or (home == "stock" and isinstance(error, RetryableError))
 
 
 def _keeps_moving(thread_id: str) -> FootprintError:

@@ -79,6 +79,26 @@ _POSTGRES_LOCKING: dict[Home, str] = {
     END IF;""",
 }
 
+# Adding a trigger waits for the table's writers and for its vacuum, and every later writer queues
+# behind that wait. So it waits in short spells, with pauses that let the queue drain. A spell
+# outlasts the second after which autovacuum gives way.
+_LOCK_STOCK_TABLES = """
+DO $$ DECLARE usual_timeout text := current_setting('lock_timeout'); BEGIN
+    PERFORM set_config('lock_timeout', '1500ms', true);
+    FOR attempts_left IN REVERSE 11..0 LOOP
+        BEGIN
+            LOCK TABLE checkpoints, checkpoint_writes IN SHARE ROW EXCLUSIVE MODE;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF attempts_left = 0 THEN RAISE EXCEPTION
+                'A long transaction or vacuum holds the stock tables, so they were not adopted.';
+            END IF;
+            PERFORM pg_sleep(3);
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', usual_timeout, true);
+END $$"""
+
 
 def adopt(sql: Sql, name: str) -> None:
     """Adopt a database that has both sets of tables. An adopted one gets back any lost trigger.
@@ -91,6 +111,8 @@ def adopt(sql: Sql, name: str) -> None:
         send_new_threads(sql, "stock")
     elif is_guarded(sql):
         return
+    if sql.is_postgres:
+        sql.run(_LOCK_STOCK_TABLES)
     homes: tuple[Home, ...] = ("stock", "compact")
     for home in homes:
         (_guard_in_postgres if sql.is_postgres else _guard_in_sqlite)(sql, home)
@@ -177,11 +199,13 @@ def _is_misplaced(home: Home, *, is_postgres: bool) -> str:
 
 
 def _guard_in_sqlite(sql: Sql, home: Home) -> None:
+    # The trigger rolls back, because AsyncSqliteSaver would keep its transaction open after the
+    # error, and with it the only lock for writing.
     for table in row_tables(home, is_postgres=False):
         sql.run(f"""CREATE TRIGGER IF NOT EXISTS compact_guard_{table} BEFORE INSERT ON {table}
             WHEN {_is_misplaced(home, is_postgres=False)}
                 AND NOT EXISTS (SELECT 1 FROM {SETTINGS_TABLE} WHERE name = '{_MOVING}')
-            BEGIN SELECT RAISE(ABORT, '{_REFUSALS[home]}'); END""")
+            BEGIN SELECT RAISE(ROLLBACK, '{_REFUSALS[home]}'); END""")
 
 
 def _guard_in_postgres(sql: Sql, home: Home) -> None:
