@@ -11,6 +11,7 @@ from support.langgraph_graphs import (
     chat,
     compact,
     count,
+    encrypting,
     everything,
     query,
     stock,
@@ -18,7 +19,8 @@ from support.langgraph_graphs import (
     thread,
     workflow,
 )
-from support.postgres_server import PASSWORD
+from support.postgres_proxy import PostgresProxy
+from support.postgres_server import PASSWORD, through
 
 from agentfootprint import FootprintError
 from agentfootprint.checkpointer import CompactSaver
@@ -160,6 +162,43 @@ def test_a_stopped_run_is_finished_by_the_next(place, original):
     with adopted(place) as saver:
         assert everything(saver) == original
         assert [in_place(place).threads, in_place(place).threads] == [1, 0]
+        assert everything(saver) == original
+
+
+def test_an_old_process_that_keeps_starting_threads_is_named(new):
+    with stock(place := new("sqlite")) as saver:
+        talk(chat(saver), 1, "9")
+        result = in_place(place, progress=lambda done, _: talk(chat(saver), 1, str(9 - done)))
+    (left,) = result.left
+    assert {left.name} == stock_threads(place) and "LangGraph's own saver" in left.why
+
+
+def test_the_plan_warns_that_ciphertext_does_not_shrink(new):
+    with stock(place := new("sqlite"), encrypting()) as saver:
+        talk(chat(saver), 1)
+    assert "will not shrink" in plan_in_place(place).forecast.warnings[0]
+
+
+def test_a_damaged_thread_is_left_and_the_others_move(place, original):
+    in_place(place)
+    query(place, "UPDATE compact_writes SET channel = 'other' WHERE thread_id = 'a'")
+    (left,) = in_place(place, "stock").left
+    assert left.name == "a" and "damaged" in left.why and stock_threads(place) == {"b"}
+
+
+@pytest.mark.slow
+def test_through_pgbouncer_and_with_a_commit_whose_reply_is_lost(
+    postgres, pgbouncer_server, before_the_switch
+):
+    with stock(postgres) as saver:
+        talk(chat(saver), 2)
+        original = everything(saver)
+    with PostgresProxy(through(postgres, pgbouncer_server)) as proxy:
+        before_the_switch(lambda: proxy.drop_next_reply(to=b"COMMIT"))
+        assert command(["migrate", proxy.url, "--in-place", "--yes"]) == 0
+        assert not stock_threads(postgres)
+        assert command(["migrate", proxy.url, "--in-place", "--yes", "--to", "stock"]) == 0
+    with stock(postgres) as saver:
         assert everything(saver) == original
 
 

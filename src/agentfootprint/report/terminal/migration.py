@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agentfootprint.checkpointer.migration.in_place.plan import InPlaceMigration, InPlacePlan
 from agentfootprint.checkpointer.migration.run import Migration
 from agentfootprint.core.units import format_bytes, format_ratio, plural
+from agentfootprint.sources.compact.keys import KEY_VARIABLE
 
 
 def describe_migration(result: Migration) -> Iterator[str]:
@@ -30,7 +31,9 @@ def describe_in_place_plan(plan: InPlacePlan) -> Iterator[str]:
     if plan.new_threads != forecast.to:
         yield f"New threads will go to the {forecast.to} tables from now on."
     if forecast.room:
-        yield f"With nothing shared, the values take up to {format_bytes(forecast.room)}."
+        yield f"The work needs about {format_bytes(forecast.room)} of free space."
+    if forecast.to == "compact" and plan.keys.codec.key_check:
+        yield f"The compact rows are encrypted with the key in {KEY_VARIABLE}."
     if plan.new_threads is None:
         return
     yield "Savers that were opened with adopt=True can keep running."

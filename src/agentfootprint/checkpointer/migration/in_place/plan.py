@@ -21,6 +21,8 @@ from agentfootprint.core.operands import StrPath
 from agentfootprint.sources.compact.homes import Home, is_adopted, new_threads_home
 from agentfootprint.sources.sql import Sql
 
+_SAMPLED_WRITES = 1000
+
 
 class LeftThread(Struct):
     """A thread that stays in the form it had."""
@@ -44,7 +46,7 @@ class InPlaceMigration(Struct, kw_only=True):
     after: int | None
     """Unknown in a dry run."""
     room: int | None
-    """On the way to the stock form, the bytes of the values once nothing is shared."""
+    """About how many free bytes the work needs, where that can be told beforehand."""
     left: list[LeftThread] = []
     notes: list[str] = []
     warnings: list[str] = []
@@ -79,8 +81,8 @@ def plan_in_place(store: StrPath, to: Home = "compact", keys: Keys = NO_KEYS) ->
             writes=counts.writes,
             before=database_bytes(location, sql),
             after=None,
-            room=_expanded_bytes(source) if to == "stock" else None,
-            warnings=list(_warnings(sql, to)),
+            room=_room(source, to),
+            warnings=list(_warnings(source, to, keys)),
         )
         return InPlacePlan(location, keys, forecast, new_threads_home(sql))
 
@@ -116,13 +118,36 @@ def _count_threads(layout: TableLayout) -> int:
     return int(layout.sql.rows(f"SELECT count(*) FROM ({ids}) AS ids")[0][0])
 
 
-def _expanded_bytes(compact: TableLayout) -> int:
-    tables = (compact.checkpoints_table, compact.writes_table)
-    return sum(int(compact.sql.rows(f"SELECT sum(size) FROM {t}")[0][0] or 0) for t in tables)
+def _room(source: TableLayout, to: Home) -> int | None:
+    """The bytes of the values that will no longer be shared, and of one thread in SQLite's log.
+
+    A thread that is deleted goes through the log too, because its pages are overwritten.
+    """
+    sql = source.sql
+    if to == "compact" and sql.is_postgres:
+        return None
+    sizes = ("size", "size") if to == "stock" else ("length(checkpoint)", "length(value)")
+    rows = f"SELECT thread_id, {sizes[0]} AS size FROM {source.checkpoints_table} UNION ALL "
+    rows += f"SELECT thread_id, {sizes[1]} FROM {source.writes_table}"
+    threads = f"SELECT sum(size) AS size FROM ({rows}) AS each_row GROUP BY thread_id"
+    ((all_bytes, largest),) = sql.rows(f"SELECT sum(size), max(size) FROM ({threads}) AS threads")
+    growth = (all_bytes or 0) if to == "stock" else 0
+    return int(growth if sql.is_postgres else growth + (largest or 0))
 
 
-def _warnings(sql: Sql, to: Home) -> Iterator[str]:
-    if not is_adopted(sql):
+def _has_ciphertext(source: TableLayout) -> bool:
+    """Whether LangGraph encrypted any of a sample of the writes."""
+    query = f"SELECT type FROM {source.writes_table} LIMIT {_SAMPLED_WRITES}"
+    return any("+" in (kind or "") for (kind,) in source.sql.rows(query))
+
+
+def _warnings(source: TableLayout, to: Home, keys: Keys) -> Iterator[str]:
+    if to == "compact" and not keys.codec.key_check and _has_ciphertext(source):
+        yield (
+            "LangGraph has encrypted rows here. Ciphertext never repeats, so they will not shrink. "
+            "They do in a database that is encrypted with CompactSaver's own key."
+        )
+    if not is_adopted(source.sql):
         saver = "LangGraph's own saver" if to == "compact" else "CompactSaver"
         yield (
             f"No saver has adopted this database. Stop every process that uses it through {saver} "

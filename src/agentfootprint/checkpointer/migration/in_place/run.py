@@ -34,6 +34,10 @@ from agentfootprint.sources.sql import Sql
 
 _MOVES = {"compact": move_to_compact, "stock": move_to_stock}
 _THREADS_AT_ONCE = 200
+_PASSES = 2  # A saver may copy a thread to an id that the first pass has gone by.
+_BEGUN_MEANWHILE = (
+    "it was begun during the conversion, perhaps by a process that still uses LangGraph's own saver"
+)
 _LONGEST_PAUSE_SECONDS = 0.12  # SQLite's own handler sleeps up to 0.1 s between its attempts.
 _DATA_EXCEPTION = "22"  # The class of SQLSTATE for a value that a column cannot hold.
 
@@ -55,9 +59,14 @@ def convert(
             database.transact("remove", partial(_redirect_new_threads, conversion))
         _log.info("New threads go to the %s tables.", result.to)
         _sweep(conversion)
-        # A saver may copy a thread to an id that a pass has gone by, so passes repeat.
-        while _convert_once_over(conversion, result, plan.forecast.threads, progress):
-            _log.info("Converted %s. Looking for more.", plural(result.threads, "thread"))
+        for _ in range(_PASSES):
+            _convert_once_over(conversion, result, plan.forecast.threads, progress)
+        _log.info("Converted %s.", plural(result.threads, "thread"))
+        failed = {thread.name: thread.why for thread in result.left}
+        result.left = [
+            LeftThread(thread_id, failed.get(thread_id, _BEGUN_MEANWHILE))
+            for thread_id in dict.fromkeys(_threads_to_move(conversion))
+        ]
         _sweep(conversion)
         database.erase_deleted()
     return result
@@ -89,9 +98,9 @@ def _convert_once_over(
     result: InPlaceMigration,
     expected: int,
     progress: Callable[[int, int], None],
-) -> bool:
-    """Try each thread that has not failed before, and add to `result`. Says whether any moved."""
-    moved_before, failed = result.threads, {thread.name for thread in result.left}
+) -> None:
+    """Try each thread that has not failed before, and add the outcome to `result`."""
+    failed = {thread.name for thread in result.left}
     for thread_id in _threads_to_move(conversion):
         if thread_id in failed:
             continue
@@ -111,7 +120,6 @@ def _convert_once_over(
         if not conversion.database.is_postgres and conversion.to == "stock":
             # SQLite has no queue for its lock, and this direction would hardly ever let go of it.
             time.sleep(min(time.monotonic() - started, _LONGEST_PAUSE_SECONDS))
-    return result.threads > moved_before
 
 
 def _threads_to_move(conversion: Conversion) -> Iterator[str]:
