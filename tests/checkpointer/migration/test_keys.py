@@ -1,9 +1,11 @@
 import json
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.types import Command
 from support.checkpoint_keys import AES_KEY, KEY, OTHER_KEY, keyed, langgraph_aes, readable
 from support.langgraph_graphs import (
@@ -15,10 +17,12 @@ from support.langgraph_graphs import (
     query,
     stock,
     talk,
+    text,
     thread,
     workflow,
 )
 
+from agentfootprint.checkpointer.migration.in_place.plan import plan_in_place
 from agentfootprint.checkpointer.migration.keys import Keys
 from agentfootprint.checkpointer.migration.run import migrate
 from agentfootprint.cli.main import run as command
@@ -51,6 +55,12 @@ def given(monkeypatch):
 def converse(saver):
     talk(chat(saver), 1, "chat")
     return everything(saver)
+
+
+def convert_apart(place):
+    """Convert beside an open saver. Two SQLite libraries in one process drop each other's locks."""
+    words = ["-m", "agentfootprint", "migrate", place, "--in-place", "--yes"]
+    subprocess.run([sys.executable, *words], check=True)
 
 
 def resume(saver):
@@ -174,13 +184,16 @@ def test_plain_text_is_written_only_when_asked_for(new, given):
         migrate(ours, back, "stock", keys=given(key=KEY, aes=AES_KEY))
 
 
-def test_outputs_that_an_early_langgraph_left_in_metadata_are_pointed_out(new, given):
-    with stock(source := new("sqlite")) as saver:
+def test_outputs_that_an_early_langgraph_left_in_metadata_are_pointed_out(new, kind, given):
+    with stock(source := new(kind)) as saver:
         converse(saver)
+    assert plan_in_place(source, keys=given(key=KEY)).forecast.warnings[1:] == []
     query(source, "UPDATE checkpoints SET metadata = ?", json.dumps({"writes": {"node": "text"}}))
-    assert migrate(source, new("sqlite")).warnings == []
-    (warning,) = migrate(source, new("sqlite"), keys=given(key=KEY)).warnings
+    plain = new(kind)
+    assert migrate(source, plain).warnings == []
+    (warning,) = migrate(plain, new("sqlite"), keys=given(new_key=KEY)).warnings
     assert "without the key" in warning
+    assert warning in plan_in_place(source, keys=given(key=KEY)).forecast.warnings
 
 
 def test_a_copy_never_leaves_an_adopted_databases_other_threads_behind(new, given):
@@ -188,3 +201,60 @@ def test_a_copy_never_leaves_an_adopted_databases_other_threads_behind(new, give
         converse(saver)
     with keyed(source, adopt=True), pytest.raises(UsageError, match="--in-place"):
         migrate(source, new("sqlite"), "stock", keys=given(key=KEY, aes=AES_KEY))
+
+
+def test_encrypted_rows_are_converted_in_place_and_back(place, given):
+    with stock(place, langgraph_aes()) as saver:
+        converse(saver)
+    given(key=KEY, aes=AES_KEY)
+    with keyed(place, adopt=True, serde=langgraph_aes()) as saver:
+        talk(chat(saver), 1, "chat", first=1)
+        convert_apart(place)
+        assert query(place, "SELECT DISTINCT type FROM compact_checkpoints") == [("msgpack",)]
+        talk(chat(saver), 1, "chat", first=2)
+        original = everything(saver)
+        assert readable(place) == []
+    assert command(["migrate", place, "--in-place", "--yes", "--to", "stock"]) == 0
+    assert readable(place) == []
+    with stock(place, langgraph_aes()) as saver:
+        assert everything(saver) == original
+
+
+def test_plain_rows_that_are_encrypted_in_place_leave_the_file(new, given):
+    with stock(place := new("sqlite")) as saver:
+        converse(saver)
+    secret = text("answer")[:24].encode()
+    assert secret in Path(place).read_bytes()
+    given(key=KEY)
+    assert command(["migrate", place, "--in-place", "--yes"]) == 0
+    assert secret not in b"".join(file.read_bytes() for file in Path(place).parent.iterdir())
+
+
+def test_langgraphs_ciphertext_inside_a_keyed_store_can_go_back(new, given):
+    with stock(place := new("sqlite"), langgraph_aes()) as saver:
+        converse(saver)
+        talk(chat(saver), 1, "other")
+    given(key=KEY, aes=AES_KEY)
+    with keyed(place, adopt=True, serde=langgraph_aes()) as saver:
+        query(place, "UPDATE compact_settings SET value = 'compact' WHERE name = 'new_threads'")
+        saver.copy_thread("chat", "copy")
+        assert query(place, "SELECT DISTINCT type FROM compact_checkpoints") == [("msgpack+aes",)]
+        original = everything(saver)
+    assert command(["migrate", place, "--in-place", "--yes", "--to", "stock"]) == 0
+    with stock(place, langgraph_aes()) as saver:
+        assert everything(saver) == original
+
+
+def test_a_stock_version_never_gives_away_a_hash_of_an_encrypted_value(new, given):
+    with keyed(ours := new("sqlite")) as saver:
+        for value in (["first"], ["edited in place"]):
+            fields = {"channel_values": {"a": value}, "channel_versions": {"a": "1.0"}}
+            saver.put(thread(), empty_checkpoint() | fields, {}, {})
+        original = everything(saver)
+    versions = set()
+    for back in (new("postgres"), new("postgres")):
+        migrate(ours, back, "stock", keys=given(key=KEY, aes=AES_KEY))
+        versions.update(query(back, "SELECT version FROM checkpoint_blobs"))
+        with stock(back, langgraph_aes()) as saver:
+            assert everything(saver) == original
+    assert len(versions) == 3

@@ -45,9 +45,8 @@ def stock_layout(sql: Sql, keys: Keys, *, is_target: bool = False) -> TableLayou
 
 def compact_layout(sql: Sql, keys: Keys, name: str) -> CompactLayout:
     """The compact tables. Raises if they exist, and their key is not that of `keys`."""
-    # A plain store may hold what LangGraph encrypted, which an encrypted copy could not share.
-    cipher = NO_CIPHER if keys.codec.key_check else keys.stock_cipher()
-    return _checked_compact_layout(sql, cipher, keys.codec, name)
+    # They may hold what LangGraph encrypted, which a copy could neither share nor be compared with.
+    return _checked_compact_layout(sql, keys.stock_cipher(), keys.codec, name)
 
 
 def target_layout(sql: Sql, name: str, to: StoreForm, keys: Keys) -> TableLayout:
@@ -133,6 +132,15 @@ def _check_nothing_is_left_behind(sql: Sql, name: str, to: StoreForm) -> None:
         raise UsageError(
             f"{name} is adopted, and has threads in the stock tables. Convert it with --in-place, "
             "and give no target."
+        )
+
+
+def exposure_warnings(source: TableLayout, keys: Keys) -> Iterator[str]:
+    """What a source has that encrypting it will not hide, beyond what is never hidden."""
+    if keys.target_codec.key_check and source.has_outputs_in_metadata():
+        yield (
+            "An early LangGraph put nodes' outputs into some checkpoints' metadata, as \"writes\". "
+            "Metadata is never encrypted, so those outputs can be read without the key."
         )
 
 

@@ -60,6 +60,13 @@ class TableLayout(ABC):
         """Whether LangGraph.js's own saver wrote the latest checkpoint of any thread."""
         return False
 
+    def has_outputs_in_metadata(self) -> bool:
+        """Whether any checkpoint's metadata repeats what its step's nodes wrote."""
+        is_bytea = self.sql.is_postgres and self.checkpoints_table == "compact_checkpoints"
+        text = "encode(metadata, 'escape')" if is_bytea else "CAST(metadata AS TEXT)"
+        query = f"SELECT 1 FROM {self.checkpoints_table} WHERE replace({text}, ' ', '') LIKE ?"
+        return bool(self.sql.rows(f"{query} LIMIT 1", '%"writes":{"%'))
+
     def threads(self) -> Iterator[str]:
         """The id of every thread, in order.
 

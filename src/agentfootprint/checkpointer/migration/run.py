@@ -5,7 +5,6 @@ resumes the first, and also catches up with a source that has been used since.
 """
 
 import logging
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -35,10 +34,6 @@ from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.compact.settings import SETTINGS_TABLE
 
 _COMMIT_SECONDS = 0.5
-_OUTPUTS_IN_METADATA = (
-    "An early LangGraph put nodes' outputs into some checkpoints' metadata, under \"writes\". "
-    "Metadata is never encrypted, so those outputs can be read without the key."
-)
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +45,8 @@ class Migration(Struct, kw_only=True):
     source: str
     target: str
     to: StoreForm
+    encrypted: bool = False
+    """Whether this run encrypted the target with a key that it was given."""
     checkpoints: int
     writes: int
     copied: int
@@ -78,6 +75,7 @@ def migrate(
         layout = inspection.source_layout(sql, name_of(origin), to, keys)
         counts, source_bytes = layout.counts(), inspection.stored_bytes(origin, layout)
         newest_id, warnings = layout.newest_id(), list(_warnings(layout))
+        warnings += inspection.exposure_warnings(layout, keys)
         work = 2 * sum(counts)  # Each row is copied, and then compared.
         copier = _Copier(layout, name_of(origin), destination, to, keys, work, progress)
         _log.info(
@@ -90,8 +88,6 @@ def migrate(
             _create_file(destination, origin)
             _log.info("Copying what the target lacks, in the %s form.", to)
             copier.copy_and_compare()
-        if copier.has_outputs_in_metadata and keys.target_codec.key_check:
-            warnings.append(_OUTPUTS_IN_METADATA)
     if not is_current:
         # The copy is of the source as it was at the start. Only a new look shows what has been
         # written since. An application that prunes as it writes may leave the counts as they were,
@@ -111,6 +107,7 @@ def migrate(
         source=name_of(origin),
         target=name_of(destination),
         to=to,
+        encrypted=bool(keys.target_codec.key_check),
         checkpoints=counts.checkpoints,
         writes=counts.writes,
         copied=copier.copied,
@@ -128,11 +125,6 @@ def _warnings(source: TableLayout) -> Iterator[str]:
         )
     if others := ", ".join(sorted(source.sql.tables() - source.tables() - {SETTINGS_TABLE})):
         yield f"Only checkpoints are migrated. These tables stay in the source: {others}."
-
-
-def _has_outputs(metadata: bytes | None) -> bool:
-    """Whether a checkpoint's metadata repeats what its step's nodes wrote."""
-    return re.search(rb'"writes":\s*\{\s*"', metadata or b"") is not None
 
 
 def _create_file(target: DatabaseLocation, source: DatabaseLocation) -> None:
@@ -166,7 +158,6 @@ class _Copier:
         self._keys = keys
         self._was_finished = False
         self.copied = 0
-        self.has_outputs_in_metadata = False
 
     def _advance(self, rows: int) -> None:
         self._done += rows
@@ -251,7 +242,6 @@ class _Copier:
             target.add_writes(key, self._source.writes(key))
             if checkpoint := self._source.checkpoint(key):
                 target.add_checkpoint(checkpoint)
-                self.has_outputs_in_metadata |= _has_outputs(checkpoint.metadata)
         except (ValueError, TypeError, LookupError) as error:
             raise FootprintError(f"Cannot convert the {key}: {error}.") from error
 

@@ -147,7 +147,8 @@ class StockPostgresLayout(StockLayout):
         stored = self._blobs(key, versions)
         for name, blob in stored.items():
             if blob != (wanted := blobs.get(name, _NO_VALUE)):
-                _lengthen_version(frame, name, wanted)
+                # A hash of the plain value would let anyone test a guess at it.
+                _lengthen_version(frame, name, self._cipher.encrypt(wanted))
         # An absence is recorded too, or a later value of the same version would fill it.
         gaps = dict.fromkeys((name for name in absent if not name.startswith(TRIGGERS)), _NO_VALUE)
         self.sql.run_many(

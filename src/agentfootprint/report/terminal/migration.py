@@ -18,6 +18,8 @@ def describe_migration(result: Migration) -> Iterator[str]:
     yield f"{format_bytes(before)} became {format_bytes(after)}{gain}. The source is unchanged."
     if result.to == "compact":
         yield "Open it in Python, with agentfootprint.checkpointer.CompactSaver.from_conn_string."
+    if result.encrypted:
+        yield "It is encrypted, so the saver needs its key."
 
 
 def describe_in_place_plan(plan: InPlacePlan) -> Iterator[str]:

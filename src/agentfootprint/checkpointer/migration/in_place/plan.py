@@ -82,7 +82,7 @@ def plan_in_place(store: StrPath, to: Home = "compact", keys: Keys = NO_KEYS) ->
             before=database_bytes(location, sql),
             after=None,
             room=_room(source, to),
-            warnings=list(_warnings(source, to, keys)),
+            warnings=[*_warnings(source, to, keys), *inspection.exposure_warnings(source, keys)],
         )
         return InPlacePlan(location, keys, forecast, new_threads_home(sql))
 
