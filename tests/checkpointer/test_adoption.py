@@ -325,6 +325,7 @@ def test_a_copy_goes_where_new_threads_go(place, old, ours, destination):
         assert ids(ours, f"{source} copy", 3) == ids_after(2)
 
 
+@pytest.mark.slow
 def test_adopt_is_needed_until_new_threads_are_compact(place, old):
     talk(chat(old), 1)
     with pytest.raises(UsageError, match="adopt=True"), CompactSaver(place):
@@ -472,6 +473,7 @@ def test_a_stock_thread_takes_one_round_trip_for_each_call(new):
         assert proxy.round_trips - before == 3
 
 
+@pytest.mark.slow
 def test_the_manuals_sql_leaves_a_plain_stock_database(place, old):
     talk(chat(old), 1)
     with CompactSaver(place, adopt=True):
