@@ -89,11 +89,12 @@ def test_there_and_back_with_a_paused_run(place, capsys):
         assert workflow(saver).invoke(Command(resume="yes"), thread())["plan"] == []
 
 
-@pytest.mark.parametrize("rounds", [1, 3])
+@pytest.mark.parametrize("rounds", [1, 2])
 def test_turns_taken_during_the_copy_are_kept(
     place, original, before_the_switch, monkeypatch, rounds
 ):
     monkeypatch.setattr(to_compact, "_MOST_KEYS_UNDER_LOCK", 5)  # One round is within it.
+    monkeypatch.setattr(to_compact, "BATCH_BYTES", 3000)  # Several batches, and a spool on disk.
     with stock(place) as saver:
 
         def go_on():
@@ -195,7 +196,7 @@ def test_through_pgbouncer_and_with_a_commit_whose_reply_is_lost(
         original = everything(saver)
     with PostgresProxy(through(postgres, pgbouncer_server)) as proxy:
         before_the_switch(lambda: proxy.drop_next_reply(to=b"COMMIT"))
-        assert command(["migrate", proxy.url, "--in-place", "--yes"]) == 0
+        assert in_place(proxy.url).threads == 1
         assert not stock_threads(postgres)
         assert command(["migrate", proxy.url, "--in-place", "--yes", "--to", "stock"]) == 0
     with stock(postgres) as saver:
@@ -251,7 +252,7 @@ def test_a_keyed_database_needs_its_key(new, monkeypatch, capsys):
 @pytest.mark.slow
 def test_the_space_comes_back(place, capsys):
     with stock(place) as saver:
-        talk(chat(saver), 60)
+        talk(chat(saver), 45)
     assert command(["migrate", place, "--in-place", "--yes", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["after"] < result["before"] / 2

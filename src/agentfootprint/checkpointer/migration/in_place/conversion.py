@@ -1,9 +1,10 @@
 """The two sets of tables in a database that is converted in place."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from agentfootprint.checkpointer.content import release
+from agentfootprint.checkpointer.databases.adopting import moving
 from agentfootprint.checkpointer.databases.database import CheckpointDatabase
 from agentfootprint.checkpointer.migration.inspection import (
     compact_layout,
@@ -39,8 +40,21 @@ class Conversion:
     def target(self, sql: Sql) -> TableLayout:
         return target_layout(sql, self.database.name, self.to, self.keys)
 
-    def may_move(self, sql: Sql, thread_id: str) -> bool:
-        """Whether a thread is still to be moved. Ask it under the thread's lock."""
+    def move(self, thread_id: str, switch: Callable[[Sql], RowCounts]) -> RowCounts | None:
+        """Call `switch` under a thread's lock, and commit. Gives None if the thread has gone."""
+        counts: RowCounts | None = None
+
+        def attempt(sql: Sql) -> None:
+            # If a commit's reply is lost, the next attempt finds the thread gone. Its counts stay.
+            nonlocal counts
+            with moving(sql, thread_id):
+                if self._may_move(sql, thread_id):
+                    counts = switch(sql)
+
+        self.database.transact("add", attempt)
+        return counts
+
+    def _may_move(self, sql: Sql, thread_id: str) -> bool:
         if new_threads_home(sql) != self.to:
             raise FootprintError(
                 f"Another migrate has begun to convert {self.database.name} to the "

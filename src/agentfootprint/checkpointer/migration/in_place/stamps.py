@@ -1,4 +1,4 @@
-"""Telling cheaply whether a thread's rows have changed since they were read."""
+"""Telling cheaply whether a thread's stock rows have changed since they were read."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from blake3 import blake3
 
-from agentfootprint.sources.compact.homes import Home, row_tables
+from agentfootprint.sources.compact.homes import row_tables
 from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.sql import Sql
 
@@ -25,12 +25,12 @@ _BLOB_VERSIONS = """ARRAY(
     ORDER BY 1)"""
 
 
-def read_stamps(sql: Sql, home: Home, thread_id: str, ids: list[str] | None = None) -> Stamps:
+def read_stamps(sql: Sql, thread_id: str, ids: list[str] | None = None) -> Stamps:
     """The stamps of a thread's keys, or of those that have one of a few checkpoint `ids`."""
     hashes: dict[CheckpointKey, list[bytes]] = defaultdict(list)
     where = "thread_id = ?" if ids is None else "thread_id = ? AND checkpoint_id IN ?"
     values = (thread_id,) if ids is None else (thread_id, ids)
-    for table, columns in _telling_columns(home, is_postgres=sql.is_postgres):
+    for table, columns in _telling_columns(is_postgres=sql.is_postgres):
         query = f"SELECT checkpoint_ns, checkpoint_id, {columns} FROM {table} WHERE {where}"
         # SQLite's rows are whole, so they are taken from the cursor one at a time.
         rows = sql.rows(query, *values) if sql.is_postgres else sql.run(query, *values)
@@ -40,12 +40,10 @@ def read_stamps(sql: Sql, home: Home, thread_id: str, ids: list[str] | None = No
     return {key: blake3(b"".join(sorted(each))).digest() for key, each in hashes.items()}
 
 
-def _telling_columns(home: Home, *, is_postgres: bool) -> Iterator[tuple[str, str]]:
-    """Each table of a home, with the columns in which a change to a row would show."""
-    checkpoints, writes = row_tables(home, is_postgres=is_postgres)
-    if home == "compact":
-        yield from ((checkpoints, "seal"), (writes, "seal"))
-    elif is_postgres:  # `xmin` is the transaction that wrote the row.
+def _telling_columns(*, is_postgres: bool) -> Iterator[tuple[str, str]]:
+    """Each stock table, with the columns in which a change to a row would show."""
+    checkpoints, writes = row_tables("stock", is_postgres=is_postgres)
+    if is_postgres:  # `xmin` is the transaction that wrote the row.
         yield checkpoints, f"xmin::text, {_BLOB_VERSIONS}"
         yield writes, "xmin::text, task_id, idx"
     else:

@@ -6,8 +6,9 @@ them yet. One short transaction then takes in what has changed meanwhile, insert
 deletes the stock ones.
 """
 
+import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
@@ -16,45 +17,42 @@ from msgspec import msgpack
 
 from agentfootprint.checkpointer import writer
 from agentfootprint.checkpointer.content import Pieces, store_pieces
-from agentfootprint.checkpointer.databases.adopting import delete_stock_thread, moving
+from agentfootprint.checkpointer.databases.adopting import delete_stock_thread
 from agentfootprint.checkpointer.databases.database import RetryableError
 from agentfootprint.checkpointer.migration.in_place.conversion import (
     Conversion,
     UnconvertibleError,
     total,
 )
+from agentfootprint.checkpointer.migration.in_place.reading import (
+    BATCH_BYTES,
+    BATCH_KEYS,
+    CompactRows,
+    Entry,
+    read_stock,
+    rebuild,
+)
 from agentfootprint.checkpointer.migration.in_place.stamps import Stamps, read_stamps
 from agentfootprint.checkpointer.migration.layout import RowCounts
 from agentfootprint.sources.compact.assembler import Assembler
-from agentfootprint.sources.compact.reader import CompactReader
 from agentfootprint.sources.compact.recipes import digests_in
-from agentfootprint.sources.compact.records import (
-    CheckpointKey,
-    SerialisedCheckpoint,
-    SerialisedWrite,
-)
+from agentfootprint.sources.compact.records import CheckpointKey
 from agentfootprint.sources.compact.rows import CheckpointRow, WriteRow, key_of, select
 from agentfootprint.sources.sql import Sql
 
-_BATCH_BYTES, _BATCH_KEYS = 8 << 20, 100
+_FIRST_KEYS, _MOST_KEYS_AT_ONCE = 4, 32
 _MOST_KEYS_UNDER_LOCK = 20
 _ATTEMPTS = 8
 
 
-class _Original(NamedTuple):
-    """What the stock tables have at one key."""
-
-    key: CheckpointKey
-    stamp: bytes
-    checkpoint: SerialisedCheckpoint | None
-    writes: list[SerialisedWrite]
+_RowsByKey = dict[CheckpointKey, CompactRows]
 
 
-class _Rows(NamedTuple):
-    """The compact rows for one key, or for several."""
+class _Batch(NamedTuple):
+    """Some entries of the stock tables, and their stamps from the same moment."""
 
-    checkpoints: list[CheckpointRow]
-    writes: list[WriteRow]
+    entries: list[Entry]
+    stamps: Stamps
 
 
 class _Place(NamedTuple):
@@ -68,7 +66,7 @@ class _Place(NamedTuple):
 def move_to_compact(conversion: Conversion, thread_id: str) -> RowCounts | None:
     """Move a thread, and count its rows. Gives None if it has left the stock tables meanwhile."""
     # Ciphertext is not cut into pieces, so its rows are as large as the thread itself.
-    with SpooledTemporaryFile(_BATCH_BYTES) as spool:
+    with SpooledTemporaryFile(BATCH_BYTES) as spool:
         return _Move(conversion, thread_id, spool).run()
 
 
@@ -80,12 +78,13 @@ class _Move:
         self._stamps: Stamps = {}
         """The state in which each key that is ready was read."""
         self._places: dict[CheckpointKey, _Place] = {}
+        self._largest_entry = 0
 
     def run(self) -> RowCounts | None:
         for _ in range(_ATTEMPTS):
             try:
                 self._prepare()
-                return self._database.transact("add", self._finish)
+                return self._conversion.move(self._thread_id, self._switch)
             except _OutdatedError:
                 continue
             except (_PiecesLostError, RetryableError):
@@ -102,15 +101,11 @@ class _Move:
         transact = self._database.transact
         pending = deque(transact("read", self._changed_keys))
         while pending:
-            originals = transact("read", partial(self._read_batch, pending=pending))
-            rows, pieces = self._draft(originals)
+            batch = transact("read", partial(self._read_batch, pending=pending))
+            rows, pieces = self._draft(batch)
             transact("add", partial(self._store, pieces=pieces))
-            transact("read", partial(self._verify, originals=originals, drafted=rows))
-            self._keep(originals, rows)
-
-    def _finish(self, sql: Sql) -> RowCounts | None:
-        with moving(sql, self._thread_id):
-            return self._switch(sql) if self._conversion.may_move(sql, self._thread_id) else None
+            transact("read", partial(self._verify, batch=batch, drafted=rows))
+            self._keep(batch, rows)
 
     def _switch(self, sql: Sql) -> RowCounts:
         """Put the compact rows in the place of the stock ones. The thread's lock is held."""
@@ -118,15 +113,15 @@ class _Move:
         if len(changed) > _MOST_KEYS_UNDER_LOCK:
             raise _OutdatedError
         while changed:
-            originals = self._read_batch(sql, changed)
-            rows, pieces = self._draft(originals)
+            batch = self._read_batch(sql, changed)
+            rows, pieces = self._draft(batch)
             self._store(sql, pieces)
-            self._verify(sql, originals, rows)
-            self._keep(originals, rows)
+            self._verify(sql, batch, rows)
+            self._keep(batch, rows)
         held = self._held(sql)
-        for batch in self._ready_rows():
-            _check_held(batch, held)
-            self._insert(sql, batch)
+        for ready in self._ready_rows():
+            _check_held(ready, held)
+            self._insert(sql, ready)
         counts = {key: place.counts for key, place in self._places.items()}
         if counts != self._conversion.source(sql).keys(self._thread_id):
             raise UnconvertibleError("some of its rows cannot be found by their keys")
@@ -135,38 +130,38 @@ class _Move:
 
     def _changed_keys(self, sql: Sql) -> list[CheckpointKey]:
         """The keys that are not ready as they now stand, oldest first within a namespace."""
-        stamps = read_stamps(sql, "stock", self._thread_id)
+        stamps = read_stamps(sql, self._thread_id)
         if self._stamps.keys() - stamps.keys():
             raise _PiecesLostError  # It was pruned, and must not keep the pieces of what went.
         return sorted(key for key, stamp in stamps.items() if self._stamps.get(key) != stamp)
 
-    def _read_batch(self, sql: Sql, pending: deque[CheckpointKey]) -> list[_Original]:
+    def _read_batch(self, sql: Sql, pending: deque[CheckpointKey]) -> _Batch:
         """Take keys from `pending`, and read them. Their rows must not change meanwhile."""
-        stock = self._conversion.source(sql)
-        found, size = [], 0
-        while pending and size < _BATCH_BYTES and len(found) < _BATCH_KEYS:
-            key = pending.popleft()
-            checkpoint, writes = stock.checkpoint(key), stock.writes(key)
-            found.append((key, checkpoint, writes))
-            size += sum(len(each.value.data) for each in (checkpoint, *writes) if each)
-        ids = [key.checkpoint_id for key, _, _ in found]
-        stamps = read_stamps(sql, "stock", self._thread_id, ids)
-        return [
-            _Original(key, stamps[key], checkpoint, writes)
-            for key, checkpoint, writes in found
-            if key in stamps
-        ]
+        entries: list[Entry] = []
+        room = BATCH_BYTES
+        while pending and room > 0 and len(entries) < BATCH_KEYS:
+            # Sizes are not known beforehand, so the number of keys follows those seen so far.
+            fitting = room // self._largest_entry if self._largest_entry else _FIRST_KEYS
+            count = min(max(fitting, 1), _MOST_KEYS_AT_ONCE, len(pending))
+            keys = [pending.popleft() for _ in range(count)]
+            for entry in read_stock(sql, self._conversion.source, keys):
+                entries.append(entry)
+                room -= entry.size
+                self._largest_entry = max(self._largest_entry, entry.size)
+        stamps = read_stamps(sql, self._thread_id, [entry.key.checkpoint_id for entry in entries])
+        return _Batch([entry for entry in entries if entry.key in stamps], stamps)
 
-    def _draft(self, originals: list[_Original]) -> tuple[list[_Rows], Pieces]:
-        """The rows for each original, and the pieces of them all."""
-        rows: list[_Rows] = []
+    def _draft(self, batch: _Batch) -> tuple[_RowsByKey, Pieces]:
+        """The rows for each entry, and the pieces of them all."""
+        rows: _RowsByKey = {}
         pieces: Pieces = {}
-        for key, _, checkpoint, writes in originals:
-            drafts = [writer.draft_writes(key, writes, self._codec)]
+        for key, checkpoint, writes in batch.entries:
+            drafted = writer.draft_writes(key, writes, self._codec)
+            rows[key] = CompactRows([], drafted.writes)
+            pieces.update(drafted.pieces)
             if checkpoint:
-                drafts.append(writer.draft_checkpoint(checkpoint, self._codec))
-            rows.append(_Rows(drafts[-1].checkpoints, drafts[0].writes))
-            for drafted in drafts:
+                drafted = writer.draft_checkpoint(checkpoint, self._codec)
+                rows[key].checkpoints.extend(drafted.checkpoints)
                 pieces.update(drafted.pieces)
         return rows, pieces
 
@@ -177,35 +172,35 @@ class _Move:
         query = "SELECT digest FROM compact_holds WHERE thread_id = ?"
         return {digest for (digest,) in sql.rows(query, self._thread_id)}
 
-    def _verify(self, sql: Sql, originals: list[_Original], drafted: list[_Rows]) -> None:
-        """Rebuild each value from the stored pieces, as a saver would, and compare it."""
-        reader = CompactReader(sql, Assembler(self._codec))
+    def _verify(self, sql: Sql, batch: _Batch, drafted: _RowsByKey) -> None:
+        """Rebuild each value from the stored pieces, and compare it."""
         held = self._held(sql)
-        for original, rows in zip(originals, drafted, strict=True):
+        for rows in drafted.values():
             _check_held(rows, held)
-            checkpoint = next(map(reader.checkpoint, rows.checkpoints), None)
-            if (checkpoint, reader.writes(rows.writes)) != (original.checkpoint, original.writes):
+        copies = rebuild(sql, Assembler(self._codec), drafted)
+        for original, copy in zip(batch.entries, copies, strict=True):
+            if copy != original:
                 raise UnconvertibleError(f"the copy of the {original.key} differs")
 
-    def _keep(self, originals: list[_Original], drafted: list[_Rows]) -> None:
-        for original, rows in zip(originals, drafted, strict=True):
-            start = self._spool.seek(0, 2)
+    def _keep(self, batch: _Batch, drafted: _RowsByKey) -> None:
+        for key, rows in drafted.items():
+            start = self._spool.seek(0, os.SEEK_END)
             length = self._spool.write(msgpack.encode(rows))
-            self._places[original.key] = _Place(start, length, RowCounts(*map(len, rows)))
-            self._stamps[original.key] = original.stamp
+            self._places[key] = _Place(start, length, RowCounts(*map(len, rows)))
+            self._stamps[key] = batch.stamps[key]
 
-    def _ready_rows(self) -> Iterator[_Rows]:
+    def _ready_rows(self) -> Iterator[CompactRows]:
         """All the rows that were kept, in batches."""
-        batch, size = _Rows([], []), 0
+        batch, size = CompactRows([], []), 0
         for number, place in enumerate(self._places.values(), 1):
             self._spool.seek(place.start)
-            rows = msgpack.decode(self._spool.read(place.length), type=_Rows)
+            rows = msgpack.decode(self._spool.read(place.length), type=CompactRows)
             batch.checkpoints.extend(map(self._with_parent_writes, rows.checkpoints))
             batch.writes.extend(rows.writes)
             size += place.length
-            if size > _BATCH_BYTES or number % _BATCH_KEYS == 0 or number == len(self._places):
+            if size > BATCH_BYTES or number % BATCH_KEYS == 0 or number == len(self._places):
                 yield batch
-                batch, size = _Rows([], []), 0
+                batch, size = CompactRows([], []), 0
 
     def _with_parent_writes(self, row: CheckpointRow) -> CheckpointRow:
         parent = self._places.get(key_of(row).at(row.parent_checkpoint_id or ""))
@@ -213,17 +208,17 @@ class _Move:
             return row._replace(parent_writes=parent.counts.writes)
         return row
 
-    def _insert(self, sql: Sql, rows: _Rows) -> None:
+    def _insert(self, sql: Sql, rows: CompactRows) -> None:
         """Insert rows, and check that the database gives them back as they were given."""
         writer.put_rows(sql, rows.checkpoints, replace=False)
         writer.put_rows(sql, rows.writes, replace=False)
         where = "thread_id = ? AND checkpoint_id IN ?"
-        ids = list({row.checkpoint_id for row in _each_row(rows)})
-        stored = _Rows(
+        ids = list({row.checkpoint_id for row in rows.each()})
+        stored = CompactRows(
             select(sql, CheckpointRow, where, self._thread_id, ids),
             select(sql, WriteRow, where, self._thread_id, ids),
         )
-        if not set(_each_row(rows)) <= set(_each_row(stored)):
+        if not set(rows.each()) <= set(stored.each()):
             raise UnconvertibleError("its compact rows did not read back as they were written")
 
 
@@ -235,11 +230,7 @@ class _PiecesLostError(Exception):
     """The pieces that the thread holds no longer match the rows that are ready."""
 
 
-def _each_row(rows: _Rows) -> Iterable[CheckpointRow | WriteRow]:
-    return (*rows.checkpoints, *rows.writes)
-
-
-def _check_held(rows: _Rows, held: set[bytes]) -> None:
+def _check_held(rows: CompactRows, held: set[bytes]) -> None:
     """Raise if a deletion has released the pieces of rows that were not yet inserted."""
-    if any(not held.issuperset(digests_in(row.refs)) for row in _each_row(rows)):
+    if any(not held.issuperset(digests_in(row.refs)) for row in rows.each()):
         raise _PiecesLostError

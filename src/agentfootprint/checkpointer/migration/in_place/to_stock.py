@@ -2,43 +2,46 @@
 
 from functools import partial
 
-from agentfootprint.checkpointer.databases.adopting import delete_stock_thread, moving
+from agentfootprint.checkpointer.databases.adopting import delete_stock_thread
 from agentfootprint.checkpointer.migration.compare import is_same_checkpoint
 from agentfootprint.checkpointer.migration.in_place.conversion import (
     Conversion,
     UnconvertibleError,
     total,
 )
+from agentfootprint.checkpointer.migration.in_place.reading import read_compact, read_stock
 from agentfootprint.checkpointer.migration.layout import RowCounts
+from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.sql import Sql
 
 
 def move_to_stock(conversion: Conversion, thread_id: str) -> RowCounts | None:
     """Move a thread, and count its rows. Gives None if it has left the compact tables meanwhile."""
-    counts = conversion.database.transact("add", partial(_move, conversion, thread_id))
+    counts = conversion.move(thread_id, partial(_switch, conversion, thread_id))
     # Releasing pieces keeps every writer out, so it has a short transaction of its own.
     conversion.discard_unused_pieces(thread_id)
     return counts
 
 
-def _move(conversion: Conversion, thread_id: str, sql: Sql) -> RowCounts | None:
-    with moving(sql, thread_id):
-        if not conversion.may_move(sql, thread_id):
-            return None
-        compact, stock = conversion.source(sql), conversion.target(sql)
-        delete_stock_thread(sql, thread_id)  # A write that was refused may have left its blobs.
-        counts = compact.keys(thread_id)
-        for key in counts:
-            stock.add_writes(key, compact.writes(key))
-            if checkpoint := compact.checkpoint(key):
+def _switch(conversion: Conversion, thread_id: str, sql: Sql) -> RowCounts:
+    compact, stock = conversion.source(sql), conversion.target(sql)
+    delete_stock_thread(sql, thread_id)  # A write that was refused may have left its blobs.
+    counts = compact.keys(thread_id)
+    assembler = Assembler(conversion.keys.codec)
+    for entries in read_compact(sql, assembler, thread_id):
+        for key, checkpoint, writes in entries:
+            stock.add_writes(key, writes)
+            if checkpoint:
                 stock.add_checkpoint(checkpoint)
-        # Checkpoints share their blobs, so none is compared until all are stored.
-        for key in counts:
-            is_same = is_same_checkpoint(compact.checkpoint(key), stock.checkpoint(key))
-            if not is_same or compact.writes(key) != stock.writes(key):
-                raise UnconvertibleError(f"the copy of the {key} differs")
-        if stock.keys(thread_id) != counts:
-            raise UnconvertibleError("some of its rows cannot be found by their keys")
-        for table in (compact.checkpoints_table, compact.writes_table):
-            sql.run(f"DELETE FROM {table} WHERE thread_id = ?", thread_id)
-        return total(counts.values())
+    # Checkpoints share their blobs, so none is compared until all are stored.
+    for entries in read_compact(sql, assembler, thread_id):
+        copies = read_stock(sql, conversion.target, [entry.key for entry in entries])
+        for original, copy in zip(entries, copies, strict=True):
+            is_same = is_same_checkpoint(original.checkpoint, copy.checkpoint)
+            if not is_same or original.writes != copy.writes:
+                raise UnconvertibleError(f"the copy of the {original.key} differs")
+    if stock.keys(thread_id) != counts:
+        raise UnconvertibleError("some of its rows cannot be found by their keys")
+    for table in (compact.checkpoints_table, compact.writes_table):
+        sql.run(f"DELETE FROM {table} WHERE thread_id = ?", thread_id)
+    return total(counts.values())
