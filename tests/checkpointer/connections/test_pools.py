@@ -146,10 +146,10 @@ def test_a_busy_loop_shares_a_bounded_pool_and_survives_cancelling(postgres):
 def test_a_forked_worker_makes_connections_of_its_own(postgres):
     session = [("SELECT pg_backend_pid()", ())]
     with closing(open_given(postgres)) as database:
-        parents = database.run("read", session)
+        parents = asyncio.run(database.arun("read", session))
 
         def work():
-            assert database.run("read", session) != parents
+            assert asyncio.run(database.arun("read", session)) != parents
             database.close()
 
         worker = multiprocessing.get_context("fork").Process(target=work)

@@ -33,7 +33,7 @@ def test_a_script_is_one_round_trip_and_needs_no_thread_on_a_loop(postgres, monk
         database.run("remove", [TABLE])
         before = proxy.round_trips
         database.run("add", [(ADD, [1]), (ADD, [2])])
-        monkeypatch.delattr(asyncio, "to_thread")
+        monkeypatch.delattr(asyncio.BaseEventLoop, "run_in_executor")
         for _ in range(2):  # A new loop uses the same connection.
             assert asyncio.run(database.arun("read", [(ALL, ())])) == [[(1,), (2,)]]
         assert (proxy.round_trips - before, proxy.connections) == (3, 1)

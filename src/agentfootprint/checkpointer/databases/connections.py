@@ -1,9 +1,13 @@
 """Where PostgreSQL connections come from: our own pool, or what the caller lends."""
 
 import asyncio
+import contextvars
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import psycopg
@@ -13,6 +17,8 @@ from agentfootprint.checkpointer.databases.database import Statement
 from agentfootprint.checkpointer.databases.scripts import AnyConnection, Result, exchange
 
 T = TypeVar("T")
+
+_MOST_THREADS = 32
 
 
 class Link(NamedTuple):
@@ -31,6 +37,9 @@ class Connections(ABC):
     stale_at_most = 1
     """How many attempts may fail on old connections before one gets a new connection."""
 
+    _threads: ThreadPoolExecutor | None = None
+    _process = 0
+
     @abstractmethod
     def borrow(self) -> AbstractContextManager[Link]:
         """An idle connection, which must be idle again when the block ends."""
@@ -40,15 +49,23 @@ class Connections(ABC):
             return link.send(script)
 
     async def asend(self, script: Sequence[Statement]) -> list[Result]:
-        return await asyncio.to_thread(self.send, script)
+        return await self.in_thread(partial(self.send, script))
 
     @abstractmethod
     def may_recover_from(self, error: psycopg.Error) -> bool:
         """Whether another connection might succeed, where `has_lost_primary(error)`."""
 
     async def in_thread(self, function: Callable[[], T]) -> T:
-        """Call a function that borrows connections, without blocking the event loop."""
-        return await asyncio.to_thread(function)
+        """Call a function that borrows connections, without blocking the event loop.
+
+        The threads are our own. During an outage they all wait, and the loop's threads must stay
+        free: for the application, and for an async pool to look up its server's name.
+        """
+        if self._threads is None or self._process != os.getpid():  # A fork inherits no threads.
+            self._process = os.getpid()
+            self._threads = ThreadPoolExecutor(_MOST_THREADS, "agentfootprint")
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        return await loop.run_in_executor(self._threads, context.run, function)
 
     def would_block_its_loop(self) -> bool:
         return False

@@ -27,20 +27,13 @@ class Connector:
         self._address = address
         self._defaults: dict[str, str] = {}
         self.failure: psycopg.Error | None = None
-        self.found_primary = False
+        self.needs_primary = needs_primary
+        """It becomes true on the first connection to a primary."""
         settings = conninfo.conninfo_to_dict(address.url)
-        if _setting(settings, "target_session_attrs"):
-            self._ready = [self._open()]
-            return
+        self._user_chooses = bool(_setting(settings, "target_session_attrs"))
         has_choice = "," in _setting(settings, "host") + _setting(settings, "hostaddr")
-        with ExitStack() as on_failure:
-            first = self._open_writable(needs_primary) if has_choice else self._open()
-            on_failure.callback(first.close)
-            self.found_primary = first.execute("SELECT pg_is_in_recovery()").fetchone() == (False,)
-            if needs_primary and not self.found_primary:
-                raise psycopg.OperationalError("the server is now a replica")
-            on_failure.pop_all()
-        self._ready = [first]
+        ours_to_choose = has_choice and not self._user_chooses
+        self._ready = [self._open_writable() if ours_to_choose else self._open()]
 
     def connect(self, *_: object, **__: object) -> psycopg.Connection[Any]:
         with suppress(IndexError):
@@ -53,18 +46,28 @@ class Connector:
         self.failure = None
         return connection
 
-    def _open_writable(self, needs_primary: bool) -> psycopg.Connection[Any]:
+    def _open_writable(self) -> psycopg.Connection[Any]:
         self._defaults = {"target_session_attrs": "read-write"}
         try:
             return self._open()
         except psycopg.OperationalError:
-            if needs_primary:
+            if self.needs_primary:
                 raise
         self._defaults = {}  # They may all be replicas, for a saver that only reads.
         return self._open()
 
     def _open(self) -> psycopg.Connection[Any]:
-        return open_connection(psycopg.Connection, self._address, **self._defaults)
+        connection = open_connection(psycopg.Connection, self._address, **self._defaults)
+        if self._user_chooses:
+            return connection
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            if connection.execute("SELECT pg_is_in_recovery()").fetchone() == (False,):
+                self.needs_primary = True
+            elif self.needs_primary:
+                raise psycopg.OperationalError("the server is now a replica")
+            on_failure.pop_all()
+        return connection
 
 
 def _setting(settings: psycopg.abc.ConnDict, name: str) -> str:

@@ -1,17 +1,14 @@
 """The caller's own psycopg pool or connection, sync or async. It is never closed or changed."""
 
 import asyncio
-import contextvars
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent import futures
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import (
     contextmanager,
     suppress,
 )
-from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
@@ -128,13 +125,7 @@ class _OnLoop(Connections):
 
     async def in_thread(self, function: Callable[[], T]) -> T:
         self._note_loop()
-        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-        return await loop.run_in_executor(self._threads, context.run, function)
-
-    @cached_property
-    def _threads(self) -> ThreadPoolExecutor:
-        """Not the loop's own threads, which the pool needs to look up its server's name."""
-        return ThreadPoolExecutor(thread_name_prefix="agentfootprint")
+        return await super().in_thread(function)
 
     def would_block_its_loop(self) -> bool:
         if self._loop is None or not self._loop.is_running():

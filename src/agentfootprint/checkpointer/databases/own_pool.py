@@ -143,7 +143,7 @@ class OwnPool(Connections):
             if self._last_failure and self._last_failure is not failure_before:
                 raise self._last_failure  # Each waiting thread would add a timeout of its own.
             try:
-                needs_primary = last is not None and last.connector.found_primary
+                needs_primary = last is not None and last.connector.needs_primary
                 connector = Connector(self._address, needs_primary=needs_primary)
             except psycopg.Error as error:
                 self._last_failure = error
