@@ -243,10 +243,10 @@ def compare_turns(server, options, mode, delay, at_once):
     for kind, each in taken.items():
         times = (each.percentile(50), each.percentile(99), each.processor_seconds / count)
         print(f"    {kind:<10}{sizes[kind]:>12,}" + "".join(f"{t * 1000:>10.1f}" for t in times))
-    for kind in ("compact", "own-pool", "keyed"):
+    for kind, rank in itertools.product(("compact", "own-pool", "keyed"), (50, 99)):
         if {kind, "stock"} <= taken.keys():
-            ratio = taken[kind].percentile(50) / taken["stock"].percentile(50)
-            report(f"{kind}'s p50 over stock's", ratio, most=1)
+            ratio = taken[kind].percentile(rank) / taken["stock"].percentile(rank)
+            report(f"{kind}'s p{rank} over stock's", ratio, most=1)
     report_sizes(sizes)
 
 
