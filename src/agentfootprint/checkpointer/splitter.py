@@ -8,7 +8,7 @@ A piece is named by the hash of its bytes, and is cut further only if the store 
 know nothing of these rules, so they can change without a new format.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
@@ -94,7 +94,7 @@ def _cut(value: memoryview, depth: int) -> list[RecipePart]:
         has_large_members = len(rest) * per_entry >= header.members * _SMALLEST_PIECE // 2
         members = read_members(rest, header.members) if is_record or has_large_members else []
         if members and is_record:
-            views = [memoryview(member) for member in members]
+            views = list(map(memoryview, members))
             return [head, *_cut_record(views, len(value), depth + 1)]
         if members:
             part_of = partial(_as_piece, depth=depth + 1)
@@ -123,16 +123,19 @@ def _chunk_as_piece(chunk: memoryview) -> RecipePart:
     return Piece(chunk) if len(chunk) >= _SMALLEST_PIECE else chunk
 
 
-def _cut_record(members: list[memoryview], total: int, depth: int) -> Iterator[RecipePart]:
+def _cut_record(members: list[memoryview], total: int, depth: int) -> list[RecipePart]:
     """The parts for a record's keys and values, which alternate in `members`."""
+    parts: list[RecipePart] = []
     for key, value in zip(members[::2], members[1::2], strict=True):
-        yield _as_piece(key, depth)
-        if key in _BOOKKEEPING_KEYS and len(value) <= _MOST_BOOKKEEPING:
-            yield value
+        parts.append(key if len(key) < _SMALLEST_PIECE else _as_piece(key, depth))
+        size = len(value)
+        if size < _SMALLEST_PIECE or (size <= _MOST_BOOKKEEPING and key in _BOOKKEEPING_KEYS):
+            parts.append(value)
         elif key == _STATE_KEY:
-            yield from _cut(value, depth)
+            parts += _cut(value, depth)
         else:
-            yield from _cut_member(value, total, depth)
+            parts += _cut_member(value, total, depth)
+    return parts
 
 
 class _GroupTree:

@@ -4,6 +4,7 @@ A script goes below psycopg's cursors, to libpq. So it is never prepared, and it
 a connection's `autocommit`, `row_factory` and `prepare_threshold` nor has to change them.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,9 @@ from agentfootprint.checkpointer.databases.database import Statement
 from agentfootprint.sources.sql import Row
 
 AnyConnection = psycopg.Connection[Any] | psycopg.AsyncConnection[Any]
+
+# Text that is spelled alike in every encoding, and that no setting gives an escape.
+_is_plain = re.compile(r"[\w .:|~/+,-]*", re.ASCII).fullmatch
 
 
 @dataclass(slots=True)
@@ -78,7 +82,11 @@ def _between_marks(query: str, encoding: str) -> list[bytes]:
 
 
 def _literal(value: object, adapter: psycopg.abc.Transformer) -> bytes:
-    """A value as SQL. Digests come in long lists, which psycopg would spell far more slowly."""
+    """A value as SQL. A write has many ids, numbers and digests, which psycopg spells slowly."""
+    if type(value) is str and _is_plain(value):
+        return b"'%b'" % value.encode()
+    if type(value) is int:
+        return b" %d" % value  # After a minus, a second one would begin a comment.
     if value is None:
         return b"NULL"
     if isinstance(value, bytes):

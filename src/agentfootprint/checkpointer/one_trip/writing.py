@@ -13,7 +13,7 @@ from agentfootprint.checkpointer.writer import DraftedRows
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES
 from agentfootprint.sources.compact.records import CHECKPOINT_KEY, KEY_IS, WRITE_KEY, CheckpointKey
 from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, WriteRow, key_of, seal_of
-from agentfootprint.sources.sql import Row
+from agentfootprint.sources.sql import Row, insertion
 
 # A script spells bytes in hex. For more than this, it pays to ask which pieces are stored already.
 _MOST_BYTES = 4 << 20
@@ -23,20 +23,19 @@ _ALL_ARE_HELD = f"""NOT EXISTS (SELECT FROM generate_series(1, ?, {DIGEST_BYTES}
      WHERE digest = substring(? FROM at FOR {DIGEST_BYTES}) AND thread_id = ?) IS NULL)"""
 _IS_STORED = f"EXISTS (SELECT FROM compact_checkpoints WHERE {KEY_IS})"
 _HAS_WRITES = f"(SELECT count(*) FROM compact_writes WHERE {KEY_IS}) >= ?"
-_IF_RIGHT = "WHERE (SELECT is_right FROM assumed)"
+_STORE = """INSERT INTO compact_content (digest, refs, body)
+    SELECT unnest(?), unnest(?), unnest(?) {where} ON CONFLICT DO NOTHING"""
 # Another writer may have stored the same content, cut into pieces that this thread does not hold.
-# The NULL then fails the transaction. This is a statement of its own so that it sees what a writer
-# committed while the insertion waited for it.
-_REFUSE_OTHER_CUTS = """INSERT INTO compact_holds (digest, thread_id)
-    SELECT NULL, '' FROM unnest(?, ?) ours (digest, refs)
-    WHERE refs <> (SELECT refs FROM compact_content WHERE digest = ours.digest)"""
-# PostgreSQL runs these last first. So the order is content, holds, rows, as in an ordinary write,
-# and the two kinds of writer do not deadlock.
-_STORE_PIECES = f"""holds AS (INSERT INTO compact_holds (digest, thread_id)
-              SELECT unnest(?), ? {_IF_RIGHT} ON CONFLICT DO NOTHING),
-    content AS (INSERT INTO compact_content (digest, refs, body)
-                SELECT unnest(?), unnest(?), unnest(?) {_IF_RIGHT} ON CONFLICT DO NOTHING)"""
-_CASTS = {"parent_writes": "?::integer", "metadata": "?::bytea"}  # A bare NULL would be text.
+# The NULL then fails the transaction. As a statement of its own, this sees what a writer committed
+# while `_STORE` waited for it.
+_HOLD = """INSERT INTO compact_holds (digest, thread_id)
+    SELECT (SELECT digest FROM compact_content WHERE digest = ours.digest AND refs = ours.refs), ?
+    FROM unnest(?, ?) ours (digest, refs) {where} ON CONFLICT DO NOTHING"""
+# A wrong assumption raises no error, because the server would log the script with its values. The
+# verdict goes into a setting that ends with the transaction, and each insertion depends on that.
+_VERDICT = "'agentfootprint.assumed_rightly'"
+_JUDGE = f"SELECT set_config({_VERDICT}, ({{conditions}})::text, true)::boolean"
+_IF_RIGHT = f"WHERE current_setting({_VERDICT})::boolean"
 
 
 class Write:
@@ -53,7 +52,7 @@ class Write:
         drafted = self._drafted
         thread = self._memory.of(drafted.thread_id)
         conditions: list[Statement] = []
-        rows: list[CheckpointRow | WriteRow] = [*self._distinct_writes()]
+        rows: list[CheckpointRow | WriteRow] = [*drafted.writes]
         for row in drafted.checkpoints:
             parent_writes = None
             if parent := _parent_of(row):
@@ -70,27 +69,23 @@ class Write:
         pieces, assumed_held = found
         if held := b"".join(assumed_held):
             conditions.append((_ALL_ARE_HELD, (len(held), held, drafted.thread_id)))
-        insertion = _row_insertion(rows, replace=self._replace)
-        if not pieces:
-            return [_on_conditions(conditions, [insertion])]
-        digests, refs, bodies = map(list, zip(*pieces, strict=True))
-        self._new_digests = digests
-        of_pieces = (_STORE_PIECES, (digests, drafted.thread_id, digests, refs, bodies))
-        return [
-            _on_conditions(conditions, [insertion, of_pieces]),
-            (_REFUSE_OTHER_CUTS, (digests, refs)),
-        ]
-
-    def _distinct_writes(self) -> list[WriteRow]:
-        """The writes that would remain if they were stored one by one, as one INSERT cannot."""
-        writes = self._drafted.writes
-        winner_last = writes if self._replace else reversed(writes)
-        by_key = {(row.task_id, row.idx): row for row in winner_last}
-        return sorted(by_key.values())
+        script: list[Statement] = []
+        where = ""
+        if conditions:
+            query = _JUDGE.format(conditions=" AND ".join(query for query, _ in conditions))
+            script.append((query, [value for _, values in conditions for value in values]))
+            where = _IF_RIGHT
+        if pieces:
+            digests, refs, bodies = map(list, zip(*pieces, strict=True))
+            self._new_digests = digests
+            script.append((_STORE.format(where=where), [digests, refs, bodies]))
+            script.append((_HOLD.format(where=where), [drafted.thread_id, digests, refs]))
+        query = _row_insertion(type(rows[0]), where, replace=self._replace)
+        return script + [(query, (*row, seal_of(row))) for row in rows]
 
     def take_answers(self, answers: list[list[Row]]) -> None:
         """Learn whether the script stored the rows. If not, the thread's memory is out of date."""
-        ((self.is_stored,),) = answers[0]
+        self.is_stored = all(verdict for (verdict,) in answers[0])  # With no assumption, no row.
         if not self.is_stored:
             self._memory.forget(self._drafted.thread_id)
 
@@ -119,35 +114,9 @@ def _parent_of(row: CheckpointRow) -> CheckpointKey | None:
     return key_of(row).at(row.parent_checkpoint_id) if row.parent_checkpoint_id else None
 
 
-def _on_conditions(conditions: list[Statement], insertions: list[Statement]) -> Statement:
-    """A statement that makes all the insertions or none, and answers which.
-
-    A failed condition raises no error, because the server would log the script with its values.
-    """
-    all_hold = " AND ".join(query for query, _ in conditions) or "TRUE"
-    query = f"""WITH assumed AS (SELECT {all_hold} AS is_right),
-        {", ".join(query for query, _ in insertions)} SELECT is_right FROM assumed"""
-    return query, [value for _, values in conditions + insertions for value in values]
-
-
-def _row_insertion(rows: list[CheckpointRow | WriteRow], *, replace: bool) -> Statement:
-    """The part of a statement that seals and inserts rows, all of one kind."""
-    start, marks, end = _insertion_parts(type(rows[0]), replace=replace)
-    query = f"{start} {', '.join([marks] * len(rows))} {end}"
-    return query, [cell for row in rows for cell in (*row, seal_of(row))]
-
-
 @cache
-def _insertion_parts(
-    kind: type[CheckpointRow | WriteRow], *, replace: bool
-) -> tuple[str, str, str]:
-    """What comes before the rows, the marks for one row, and what comes after them."""
-    columns = (*kind._fields, "seal")
+def _row_insertion(kind: type[CheckpointRow | WriteRow], where: str, *, replace: bool) -> str:
     key = CHECKPOINT_KEY if kind is CheckpointRow else WRITE_KEY
-    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
-    on_conflict = f"({', '.join(key)}) DO UPDATE SET {changes}" if replace else "DO NOTHING"
-    return (
-        f"stored AS (INSERT INTO {TABLE_OF[kind]} ({', '.join(columns)}) SELECT * FROM (VALUES",
-        f"({', '.join(_CASTS.get(name, '?') for name in columns)})",
-        f") given {_IF_RIGHT} ON CONFLICT {on_conflict})",
-    )
+    query = insertion(TABLE_OF[kind], (*kind._fields, "seal"), key, replace=replace)
+    marks = ", ".join("?" * (len(kind._fields) + 1))
+    return query.replace(f"VALUES ({marks})", f"SELECT {marks} {where}") if where else query
