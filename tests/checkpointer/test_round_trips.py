@@ -251,9 +251,11 @@ def test_savers_that_write_prune_and_delete_at_random_agree(url):
 
 
 def remember(memory, name, size, namespace=""):
-    with memory.updating(name) as remembered:
+    def note(remembered):
         remembered.note_held([b"digest"])
         remembered.note_checkpoint(CheckpointKey(name, namespace, "1"), {b"digest": bytes(size)})
+
+    memory.update(name, note)
 
 
 def test_memory_keeps_the_threads_that_were_used_last_within_its_limit():

@@ -40,9 +40,11 @@ _READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 _WRITE = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 # The store's own lock is asked for in short attempts, so that the wait can be announced.
 _SHORT_TIMEOUT, _LONG_TIMEOUT = lock_timeout(POLL_SECONDS), lock_timeout(LOCK_WAIT_SECONDS)
+# Every write takes this one. The condition spares the client a row to decode.
+_SHARE_LOCK = f"SELECT 1 WHERE pg_advisory_xact_lock_shared({_LOCK}) IS NULL"
 _FIRST_QUERIES: dict[Access, list[str]] = {
     "read": [_READ, _LONG_TIMEOUT],
-    "add": [_WRITE, _SHORT_TIMEOUT, f"SELECT pg_advisory_xact_lock_shared({_LOCK})", _LONG_TIMEOUT],
+    "add": [_WRITE, _SHORT_TIMEOUT, _SHARE_LOCK, _LONG_TIMEOUT],
     "remove": [_WRITE, _SHORT_TIMEOUT, f"SELECT pg_advisory_xact_lock({_LOCK})", _LONG_TIMEOUT],
 }
 _OPENING: dict[Access, list[Statement]] = {

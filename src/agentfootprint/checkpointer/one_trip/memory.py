@@ -7,8 +7,7 @@ unchecked, since its digest names it for good.
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -38,7 +37,7 @@ class _Checkpoint:
 
 
 class ThreadMemory:
-    """What is remembered of one thread. Change it only within `Memory.updating`."""
+    """What is remembered of one thread. Change it only through `Memory.update`."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
@@ -86,20 +85,19 @@ class ThreadMemory:
     def settle(self) -> None:
         """Update `size`. A thread past its limit gives up its content, then its digests."""
         self.size = self._measure()
-        for dispensable in (self._contents, self._held):
-            if self.size > self._most_bytes:
-                dispensable.clear()
-                self.size = self._measure()
+        if self.size > self._most_bytes:
+            self._contents.clear()
+            if self._measure() > self._most_bytes:
+                self._held.clear()
+            self.size = self._measure()
 
     def _measure(self) -> int:
-        writes = sum(len(seen.writes) for seen in self._checkpoints.values())
-        return (
-            _THREAD_BYTES
-            + _DIGEST_BYTES * len(self._held)
-            + sum(size for _, size in self._contents.values())
-            + _CHECKPOINT_BYTES * len(self._checkpoints)
-            + _WRITE_BYTES * writes
-        )
+        size = _THREAD_BYTES + _DIGEST_BYTES * len(self._held)
+        for _, content_bytes in self._contents.values():
+            size += content_bytes
+        for seen in self._checkpoints.values():
+            size += _CHECKPOINT_BYTES + _WRITE_BYTES * len(seen.writes)
+        return size
 
 
 class Memory:
@@ -116,13 +114,12 @@ class Memory:
         # One thread gets only a share, so that it cannot push all the others out.
         return self._threads.get(thread_id) or ThreadMemory(self._most_bytes // 4)
 
-    @contextmanager
-    def updating(self, thread_id: str) -> Iterator[ThreadMemory]:
-        """A thread's memory, to change. The threads that were used longest ago then make room."""
+    def update(self, thread_id: str, change: Callable[[ThreadMemory], None]) -> None:
+        """Change a thread's memory. The threads that were used longest ago then make room."""
         with self._lock:
             thread = self._threads[thread_id] = self.of(thread_id)
             self._threads.move_to_end(thread_id)
-            yield thread
+            change(thread)
             self.size -= thread.size
             thread.settle()
             self.size += thread.size

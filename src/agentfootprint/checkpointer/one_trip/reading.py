@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from agentfootprint.checkpointer.databases.database import Statement
-from agentfootprint.checkpointer.one_trip.memory import Contents, Memory
+from agentfootprint.checkpointer.one_trip.memory import Contents, Memory, ThreadMemory
 from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import Codec
 from agentfootprint.sources.compact.reader import StoredCheckpoint, checkpoint_from, writes_from
@@ -80,12 +80,15 @@ class Read:
         outermost = assembler.outermost_pieces(row, checkpoint.value.data)
         writes = writes_from(assembler, fetch, write_rows)
         key = key_of(row)
-        with self._memory.updating(thread_id) as thread:
+
+        def note(thread: ThreadMemory) -> None:
             thread.note_held(pieces)
             thread.note_held(outermost)
             thread.forget_checkpoint(key)
             thread.note_checkpoint(key, outermost)
             thread.note_writes(key, write_rows)
+
+        self._memory.update(thread_id, note)
         return StoredCheckpoint(checkpoint, writes)
 
     def _sort(

@@ -8,7 +8,7 @@ from functools import cache
 
 from agentfootprint.checkpointer.content import new_pieces
 from agentfootprint.checkpointer.databases.database import Statement
-from agentfootprint.checkpointer.one_trip.memory import Memory
+from agentfootprint.checkpointer.one_trip.memory import Memory, ThreadMemory
 from agentfootprint.checkpointer.writer import DraftedRows
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES
 from agentfootprint.sources.compact.records import CHECKPOINT_KEY, KEY_IS, WRITE_KEY, CheckpointKey
@@ -34,7 +34,7 @@ _HOLD = """INSERT INTO compact_holds (digest, thread_id)
 # A wrong assumption raises no error, because the server would log the script with its values. The
 # verdict goes into a setting that ends with the transaction, and each insertion depends on that.
 _VERDICT = "'agentfootprint.assumed_rightly'"
-_JUDGE = f"SELECT set_config({_VERDICT}, ({{conditions}})::text, true)::boolean"
+_JUDGE = f"SELECT 1 WHERE NOT set_config({_VERDICT}, ({{conditions}})::text, true)::boolean"
 _IF_RIGHT = f"WHERE current_setting({_VERDICT})::boolean"
 
 
@@ -85,29 +85,31 @@ class Write:
 
     def take_answers(self, answers: list[list[Row]]) -> None:
         """Learn whether the script stored the rows. If not, the thread's memory is out of date."""
-        self.is_stored = all(verdict for (verdict,) in answers[0])  # With no assumption, no row.
+        self.is_stored = not any(answers)  # Only a wrong assumption gives a row.
         if not self.is_stored:
             self._memory.forget(self._drafted.thread_id)
 
     def remember(self) -> None:
         """Note what is now stored, whether by the script or by an ordinary write."""
+        self._memory.update(self._drafted.thread_id, self._note)
+
+    def _note(self, thread: ThreadMemory) -> None:
         drafted = self._drafted
-        with self._memory.updating(drafted.thread_id) as thread:
-            thread.note_held(drafted.pieces)
-            if self.is_stored:  # An ordinary write may have followed another writer's cuts.
-                thread.note_held(self._new_digests)
-            if drafted.writes:
-                thread.note_writes(key_of(drafted.writes[0]), drafted.writes)
-            for row in drafted.checkpoints:
-                known = thread.contents(row.checkpoint_ns)
-                contents = {
-                    digest: known.get(digest) or bytes(piece.content)
-                    for digest, piece in drafted.pieces.items()
-                    if piece
-                }
-                thread.note_checkpoint(key_of(row), contents)
-                if parent := _parent_of(row):
-                    thread.forget_checkpoint(parent)
+        thread.note_held(drafted.pieces)
+        if self.is_stored:  # An ordinary write may have followed another writer's cuts.
+            thread.note_held(self._new_digests)
+        if drafted.writes:
+            thread.note_writes(key_of(drafted.writes[0]), drafted.writes)
+        for row in drafted.checkpoints:
+            known = thread.contents(row.checkpoint_ns)
+            contents = {
+                digest: known.get(digest) or bytes(piece.content)
+                for digest, piece in drafted.pieces.items()
+                if piece
+            }
+            thread.note_checkpoint(key_of(row), contents)
+            if parent := _parent_of(row):
+                thread.forget_checkpoint(parent)
 
 
 def _parent_of(row: CheckpointRow) -> CheckpointKey | None:

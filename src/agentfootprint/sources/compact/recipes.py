@@ -4,6 +4,7 @@ A recipe is two columns. `refs` holds the digests of n pieces, and `body` holds 
 value is the literals, with each piece's content between them.
 """
 
+import threading
 from collections.abc import Sequence
 
 import msgspec
@@ -17,6 +18,16 @@ DIGEST_BYTES = 20
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _WORTH_COMPRESSING = range(256, 1 << 24)
 _decode_literals = msgspec.msgpack.Decoder(list[bytes]).decode
+
+
+class _PerThread(threading.local):
+    """A thread's compressor. Making one takes about as long as compressing a message does."""
+
+    def __init__(self) -> None:
+        self.compressor = zstd.ZstdCompressor(1)
+
+
+_this_thread = _PerThread()
 
 
 def digest_of(content: bytes | memoryview) -> bytes:
@@ -35,7 +46,7 @@ def pack_literals(literals: Sequence[bytes], *, compress: bool = True) -> bytes:
     """The `body` cell that holds these literals."""
     body = msgspec.msgpack.encode(literals)
     if compress and len(body) in _WORTH_COMPRESSING:
-        packed: bytes = zstd.compress(body, 1)
+        packed: bytes = _this_thread.compressor.compress(body, zstd.ZstdCompressor.FLUSH_FRAME)
         if len(packed) < 0.9 * len(body):  # A smaller gain does not repay each reading.
             return packed
     return body
