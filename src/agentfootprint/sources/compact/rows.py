@@ -32,7 +32,7 @@ class CheckpointRow(NamedTuple):
     checkpoint_id: str
     parent_checkpoint_id: str | None
     parent_writes: int | None
-    """How many writes the parent had at the time, or None if it was not stored."""
+    """How many writes the parent had at the time, at least, or None if it was not stored."""
     run_id: str | None
     metadata: bytes | None
     type: str
