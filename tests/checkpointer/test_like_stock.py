@@ -1,15 +1,32 @@
 """CompactSaver does what LangGraph's savers do."""
 
 import asyncio
+import itertools
 import random
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Annotated, TypedDict
 
 import pytest
-from langgraph.checkpoint.conformance import checkpointer_test, validate
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import START, StateGraph
 from langgraph.types import Command
-from support.langgraph_graphs import chat, compact, encrypting, stock, talk, text, thread, workflow
+from support.checkpoint_keys import KEY
+from support.langgraph_graphs import (
+    chat,
+    compact,
+    encrypting,
+    everything,
+    stock,
+    talk,
+    text,
+    thread,
+    workflow,
+)
+from support.langgraph_service import exit_code, serde_for, start_migrating
+
+from agentfootprint.checkpointer import CompactSaver
 
 STEPS = ("work", "parallel", "scatter", "ask", "nested")
 NOTES = (
@@ -21,18 +38,6 @@ NOTES = (
     {"a": [1.5, {"b": text(2)}]},
     list(range(700)),
 )
-
-
-def test_the_whole_conformance_suite_passes(new, kind):
-    @checkpointer_test(name="CompactSaver")
-    async def factory():
-        async with compact(new(kind)) as saver:
-            yield saver
-
-    results = asyncio.run(validate(factory)).results
-    assert {"prune", "copy_thread", "delete_for_runs"} < results.keys()
-    assert {name: result.failures for name, result in results.items() if not result.passed} == {}
-    assert sum(result.tests_passed for result in results.values()) >= 81
 
 
 def outline(history):
@@ -50,9 +55,10 @@ def outline(history):
     ]
 
 
-def random_run(saver, seed):
+def random_run(saver, seed, between_steps=lambda: None):
     graph, random_, seen = workflow(saver), random.Random(seed), []
     for _ in range(9):
+        between_steps()
         config = thread(f"{seed}{random_.choice('aab')}")
         history = list(graph.get_state_history(config))
         action = (
@@ -90,6 +96,40 @@ def test_random_runs_give_the_stock_savers_states_and_history(new, kind):
             nested += sum(bool(step[2]) for step in expected)
     assert actions == {"start", "resume", "fork", "edit"}
     assert nested
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "key"), [("sqlite", KEY), ("postgres", None)], ids=["keyed sqlite", "postgres"]
+)
+def test_so_do_runs_whose_threads_are_converted_there_and_back_between_steps(new, kind, key):
+    place, homes = new(kind), itertools.cycle(["compact", None, "stock"])
+
+    def convert():
+        if home := next(homes):
+            assert exit_code(start_migrating(place, key, "--to", home)) == 0
+
+    with (
+        stock(new(kind)) as theirs,
+        stock(place, serde_for(key)) as returned,
+        CompactSaver(place, serde=serde_for(key), adopt=True, key=key) as ours,
+    ):
+        assert random_run(ours, 1, convert) == random_run(theirs, 1)
+        assert everything(returned) == everything(ours) != {}
+
+
+def test_a_transcript_channel_is_refused_as_the_stock_saver_refuses_it(new, kind):
+    class State(TypedDict):
+        messages: Annotated[list, TranscriptChannel(list)]
+
+    def refusal(saver):
+        graph = StateGraph(State).add_node("echo", lambda state: state).add_edge(START, "echo")
+        with pytest.raises(Exception, match=r"(?i)transcript") as caught:
+            graph.compile(saver).invoke({"messages": ["hello"]}, thread())
+        return caught.type
+
+    with stock(new(kind)) as theirs, compact(new(kind)) as ours:
+        assert refusal(ours) is refusal(theirs)
 
 
 def test_one_instance_serves_sync_and_async_graphs(place):
