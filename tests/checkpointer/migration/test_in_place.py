@@ -180,6 +180,15 @@ def test_the_plan_warns_that_ciphertext_does_not_shrink(new):
     assert "will not shrink" in plan_in_place(place).forecast.warnings[0]
 
 
+def test_a_malformed_stock_row_keeps_only_its_own_thread_back(new):
+    with stock(place := new("sqlite")) as saver:
+        talk(chat(saver), 1, "a")
+        talk(chat(saver), 1, "b")
+    query(place, "UPDATE checkpoints SET metadata = ? WHERE thread_id = 'a'", b'{"run_id"')
+    (left,) = in_place(place).left
+    assert "one of its rows cannot be converted" in left.why and stock_threads(place) == {"a"}
+
+
 def test_a_damaged_thread_is_left_and_the_others_move(place, original):
     in_place(place)
     query(place, "UPDATE compact_writes SET channel = 'other' WHERE thread_id = 'a'")

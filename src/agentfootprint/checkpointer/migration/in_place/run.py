@@ -27,7 +27,7 @@ from agentfootprint.checkpointer.migration.in_place.plan import (
 )
 from agentfootprint.checkpointer.migration.in_place.to_compact import move_to_compact
 from agentfootprint.checkpointer.migration.in_place.to_stock import move_to_stock
-from agentfootprint.core.errors import DamageError, FootprintError, UsageError
+from agentfootprint.core.errors import DamageError, UsageError
 from agentfootprint.core.units import plural
 from agentfootprint.sources.compact.homes import has_rows, row_tables
 from agentfootprint.sources.sql import Sql
@@ -111,10 +111,10 @@ def _convert_once_over(
                 result.checkpoints += counts.checkpoints
                 result.writes += counts.writes
         except Exception as error:
-            if not _is_fault_of_thread(error):
+            if (why := _fault_of_thread(error)) is None:
                 raise
             failed.add(thread_id)
-            result.left.append(LeftThread(thread_id, str(error).rstrip(".")))
+            result.left.append(LeftThread(thread_id, why.rstrip(".")))
         done = result.threads + len(result.left)
         progress(done, max(done, expected))
         if not conversion.database.is_postgres and conversion.to == "stock":
@@ -140,11 +140,11 @@ def _threads_to_move(conversion: Conversion) -> Iterator[str]:
             comparison, (last,) = ">", rows[-1]
 
 
-def _is_fault_of_thread(error: Exception) -> bool:
-    """Whether an error comes of one thread's data, so that the other threads can still move."""
-    is_malformed = isinstance(error, DamageError | ValueError | TypeError | LookupError)
-    cannot_be_decrypted = isinstance(error, UsageError)
-    if is_malformed or cannot_be_decrypted or isinstance(error, UnconvertibleError):
-        return True
+def _fault_of_thread(error: Exception) -> str | None:
+    """The cause, if an error comes of one thread's data and the other threads can still move."""
+    if isinstance(error, UnconvertibleError | DamageError | UsageError):  # The last: no key fits.
+        return str(error)
     state = getattr(error.__cause__, "sqlstate", None) or ""
-    return isinstance(error, FootprintError) and state.startswith(_DATA_EXCEPTION)
+    if isinstance(error, ValueError | TypeError | LookupError) or state.startswith(_DATA_EXCEPTION):
+        return f"one of its rows cannot be converted: {error}"
+    return None
