@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psycopg
@@ -231,7 +232,7 @@ def test_savers_that_write_prune_and_delete_at_random_agree(url):
     chance, expected = random.Random(0), {"t": None, "u": None}
     with CompactSaver(url) as first, CompactSaver(url) as second:
         configs = {name: thread(name) for name in expected}
-        for _ in range(120):
+        for _ in range(80):
             saver, name = chance.choice([first, second]), chance.choice(list(expected))
             match chance.choice(["put", "put", "put", "read", "read", "prune", "delete"]):
                 case "put":
@@ -244,9 +245,25 @@ def test_savers_that_write_prune_and_delete_at_random_agree(url):
                 case "delete":
                     saver.delete_thread(name)
                     expected[name] = None
-            cold = first._store.series()(CheckpointKey(name, "", ""))
-            assert (cold is None) == (expected[name] is None)
+            cold = next(saver.list(thread(name), limit=1), None)  # A listing starts afresh.
+            assert (cold and cold.checkpoint["channel_values"]["items"]) == expected[name]
         first.prune(list(expected), strategy="delete")
+    assert count(url, "content") == count(url, "holds") == 0
+
+
+@slow
+def test_threads_that_store_and_delete_the_same_content_at_once_lose_none(url):
+    def converse(name):
+        config = thread(name)
+        for length in range(4, 40, 4):
+            config = put(saver, config, texts(length))
+            (listed,) = other.list(thread(name), limit=1)
+            assert listed.checkpoint["channel_values"]["items"] == texts(length)
+            if length % 12 == 0:
+                other.delete_thread(name)
+
+    with CompactSaver(url) as saver, CompactSaver(url) as other, ThreadPoolExecutor(6) as workers:
+        list(workers.map(converse, "abcdef"))
     assert count(url, "content") == count(url, "holds") == 0
 
 

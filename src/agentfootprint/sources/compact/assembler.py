@@ -113,6 +113,8 @@ class Assembler:
         while wanted := self._uncached_children(level):
             for digest, refs, body in fetch(list(wanted)):
                 node = self._nodes[digest] = _parse(self._codec, refs, body, room)
+                if not refs:  # Most pieces are leaves, and `_length` then need not visit them.
+                    self._lengths[digest] = node.literal_bytes
                 room -= node.literal_bytes
                 self._cached_bytes += node.literal_bytes + len(refs) + _BYTES_TO_CACHE_A_PIECE
             if not self._nodes.keys() >= wanted:
@@ -182,7 +184,7 @@ class Assembler:
 
 def _parse(codec: Codec, refs: bytes, body: bytes, room: int) -> _Node:
     """Decode a recipe. `room` is the most bytes that its literals can rightly hold."""
-    digests = digests_in(refs)
+    digests = [] if refs == b"" else digests_in(refs)
     headers = _LONGEST_HEADER * (len(digests) + 2)
     literals = codec.unpack(body, refs, max(room, 0) + headers)
     if len(digests) != len(literals) - 1:
