@@ -1,5 +1,7 @@
 """Whose CompactSaver's content is, in a scan by session."""
 
+from pathlib import Path
+
 import pytest
 from langchain_core.messages import HumanMessage
 from support.langgraph_graphs import chat, compact, query, text, thread
@@ -32,3 +34,20 @@ def test_a_piece_is_its_one_threads_or_else_shared(kind, request, tmp_path):
     assert found.keys() == {"small", "large", "(shared)", "(none)"} and found["(none)"][0] == 1
     sizes = [found[name][1] / found["small"][1] for name in ("(shared)", "large")]
     assert sizes == pytest.approx([2, 4], rel=0.15)
+
+
+def test_damaged_claims_do_not_end_the_scan(tmp_path):
+    place = str(tmp_path / "checkpoints.sqlite")
+    with compact(place) as saver:
+        chat(saver).invoke({"messages": [HumanMessage(text("said"))]}, thread())
+    ((size,),) = query(place, "PRAGMA page_size")
+    pages = query(place, "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'compact_holds'")
+    with Path(place).open("r+b") as file:
+        for (page,) in pages:
+            file.seek((page - 1) * size)
+            file.write(b"\xff" * size)
+
+    found = scan(place, by=["table", "session"], isolate=False)
+
+    plain = scan(place, by=["table"], isolate=False)
+    assert found.undecoded and found.undecoded == plain.undecoded

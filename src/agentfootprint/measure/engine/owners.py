@@ -2,8 +2,10 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+import apsw
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
@@ -31,12 +33,16 @@ def claimed_tables(sql: Sql) -> Iterator[SharedRows]:
 
 
 def asking(sql: Sql, rule: SharedRows) -> Owners:
-    """Owners that are looked up as they are needed, so a slice of a table costs only its part."""
+    """Owners that are looked up in SQLite as needed, so a slice of a table costs only its part."""
     query = _users(rule, f"{quoted(rule.key)} IN ?")
 
     def owners(rows: Sequence[Any]) -> list[str]:
         keys = [row[rule.key] for row in rows]
-        found = dict(_labelled(row for some in in_batches(keys) for row in sql.rows(query, some)))
+        found: dict[Any, str] = {}
+        for some in in_batches(keys):
+            # Damage to the claims must not end the scan, which reports it when it reads them.
+            with suppress(apsw.Error, UnicodeDecodeError):
+                found.update(_labelled(sql.rows(query, some)))
         return [found.get(key, NO_LABEL) for key in keys]
 
     return owners
