@@ -37,7 +37,8 @@ def test_suggested_commands_connect_and_hold_no_password(socket_url, tmp_path):
     with pytest.raises(FootprintError) as refusal, compact(socket_url):
         pass
     advised = scan_here(socket_url).findings[0].alternative.partition("run: ")[2]
-    for command in (str(refusal.value).splitlines()[-1], advised):
+    (given,) = (line for line in str(refusal.value).splitlines() if line.startswith("  "))
+    for command in (given, advised):
         assert PASSWORD not in command
         _, *arguments = shlex.split(command.replace("NEW_DATABASE_URL", str(tmp_path / "new")))
         assert run(arguments) == 0
