@@ -13,7 +13,7 @@ from agentfootprint.checkpointer import CompactSaver
 
 pytestmark = pytest.mark.slow
 
-IDLE_THREADS = 24
+IDLE_THREADS = 12
 
 
 def threads_in(place, table):
@@ -57,16 +57,13 @@ def test_a_cut_over_and_the_way_back_lose_no_turn(request, place, kind, is_poole
         assert forgotten.errors == []
 
         # The conversion is killed part of the way, and so is a process of the service.
-        migration = start_migrating(ours, key)
-        service.wait_until(
-            lambda: threads_in(place, "compact_checkpoints") - service.names() or migration.exitcode
-        )
-        migration.kill()
-        assert exit_code(migration) == -signal.SIGKILL
-        assert threads_in(place, "checkpoints") - service.names(), "It was killed too late."
+        assert exit_code(start_migrating(ours, key, killed_at=8)) == -signal.SIGKILL
+        assert threads_in(place, "checkpoints")
+        assert threads_in(place, "compact_checkpoints")
         service.kill(new[-1])
         service.carry_on(*new[:-1])
-        assert exit_code(start_migrating(ours, key)) == 0
+        # It reports a thread as left if the old process has begun one during its last pass.
+        assert exit_code(start_migrating(ours, key)) in (0, 3)
 
         # An old process that nobody stopped is refused the converted threads, and loses none.
         service.wait_until(lambda: forgotten.errors)

@@ -1,10 +1,12 @@
 """A LangGraph service of several processes, and users who notice a lost, doubled or stale turn."""
 
 import asyncio
+import itertools
 import multiprocessing
 import operator
 import os
 import random
+import signal
 import sys
 import threading
 import time
@@ -16,6 +18,7 @@ from typing import Annotated, TypedDict
 from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, StateGraph
 
+from agentfootprint.checkpointer.migration.in_place import to_compact
 from agentfootprint.cli.main import run
 from support.checkpoint_keys import AES_KEY, langgraph_aes
 from support.langgraph_graphs import extend, stock, text, thread
@@ -108,11 +111,16 @@ def _serve(place, pipes, connection, is_async, options):
     asyncio.run(serve())
 
 
-def start_migrating(place, key, *options):
-    """Run `migrate --in-place` in a process of its own."""
+def start_migrating(place, key, *options, killed_at=None):
+    """Run `migrate --in-place` in a process of its own.
+
+    At thread number `killed_at` it gets SIGKILL, with the stock rows deleted but not committed.
+    """
     arguments = ["migrate", place, "--in-place", "--yes", *options]
     keys = {"AGENTFOOTPRINT_CHECKPOINT_KEY": key.hex(), "LANGGRAPH_AES_KEY": AES_KEY} if key else {}
-    process = _PROCESSES.Process(target=_run_command, args=(arguments, keys), daemon=True)
+    process = _PROCESSES.Process(
+        target=_run_command, args=(arguments, keys, killed_at), daemon=True
+    )
     process.start()
     return process
 
@@ -122,7 +130,16 @@ def exit_code(process):
     return process.exitcode
 
 
-def _run_command(arguments, variables):
+def _run_command(arguments, variables, killed_at):
+    delete, numbers = to_compact.delete_stock_thread, itertools.count(1)
+
+    def delete_and_perhaps_die(sql, thread_id):
+        delete(sql, thread_id)
+        if next(numbers) == killed_at:
+            sql.rows("SELECT 1")  # Statements are held back until an answer is needed.
+            signal.raise_signal(signal.SIGKILL)
+
+    to_compact.delete_stock_thread = delete_and_perhaps_die
     os.environ.update(variables)
     sys.exit(run(arguments))
 
@@ -207,9 +224,6 @@ class Service:
             self._serving.append(process)
         self._users = self._users or [self._threads.submit(self._talk, n) for n in range(USERS)]
         return process
-
-    def names(self):
-        return {conversation.name for conversation in self.conversations}
 
     def retire(self, process):
         """Take a process out as a rolling deploy does, once its turns are over."""
