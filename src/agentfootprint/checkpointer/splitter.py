@@ -94,7 +94,7 @@ def _cut(value: memoryview, depth: int) -> list[RecipePart]:
         has_large_members = len(rest) * per_entry >= header.members * _SMALLEST_PIECE // 2
         members = read_members(rest, header.members) if is_record or has_large_members else []
         if members and is_record:
-            views = list(map(memoryview, members))
+            views = [memoryview(member) for member in members]
             return [head, *_cut_record(views, len(value), depth + 1)]
         if members:
             part_of = partial(_as_piece, depth=depth + 1)

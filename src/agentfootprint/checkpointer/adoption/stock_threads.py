@@ -125,8 +125,10 @@ def copy_thread(sql: Sql, codec: Codec, source: str, target: str) -> None:
         else:
             stock = (StockPostgresLayout if sql.is_postgres else StockSqliteLayout)(sql)
             compact = CompactLayout(sql, codec=codec)
-            layouts = (stock, compact) if origin == "stock" else (compact, stock)
-            _copy_between(*layouts, source, target)
+            if origin == "stock":
+                _copy_between(stock, compact, source, target)
+            else:
+                _copy_between(compact, stock, source, target)
 
 
 def _copy_stock_rows(sql: Sql, source: str, target: str) -> None:

@@ -79,7 +79,7 @@ class _Lone(Connections):
             raise UsageError("The psycopg connection that the checkpointer was given is closed.")
         info = connection.info
         where = {key: getattr(info, key) or None for key in _WHERE}
-        self.name = parse_settings(conninfo.make_conninfo(**where)).name
+        self.name = parse_settings(conninfo.make_conninfo("", **where)).name
 
     def may_recover_from(self, error: psycopg.Error) -> bool:
         return False

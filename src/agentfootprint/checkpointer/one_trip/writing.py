@@ -80,7 +80,7 @@ class Write:
             self._new_digests = digests
             script.append((_STORE.format(where=where), [digests, refs, bodies]))
             script.append((_HOLD.format(where=where), [drafted.thread_id, digests, refs]))
-        query = _row_insertion(type(rows[0]), where, replace=self._replace)
+        query = _row_insertion(isinstance(rows[0], CheckpointRow), where, replace=self._replace)
         return script + [(query, (*row, seal_of(row))) for row in rows]
 
     def take_answers(self, answers: list[list[Row]]) -> None:
@@ -117,8 +117,8 @@ def _parent_of(row: CheckpointRow) -> CheckpointKey | None:
 
 
 @cache
-def _row_insertion(kind: type[CheckpointRow | WriteRow], where: str, *, replace: bool) -> str:
-    key = CHECKPOINT_KEY if kind is CheckpointRow else WRITE_KEY
+def _row_insertion(is_checkpoint: bool, where: str, *, replace: bool) -> str:
+    kind, key = (CheckpointRow, CHECKPOINT_KEY) if is_checkpoint else (WriteRow, WRITE_KEY)
     query = insertion(TABLE_OF[kind], (*kind._fields, "seal"), key, replace=replace)
     marks = ", ".join("?" * (len(kind._fields) + 1))
     return query.replace(f"VALUES ({marks})", f"SELECT {marks} {where}") if where else query

@@ -186,7 +186,9 @@ class _Move:
         for key, rows in drafted.items():
             start = self._spool.seek(0, os.SEEK_END)
             length = self._spool.write(msgpack.encode(rows))
-            self._places[key] = _Place(start, length, RowCounts(*map(len, rows)))
+            self._places[key] = _Place(
+                start, length, RowCounts(len(rows.checkpoints), len(rows.writes))
+            )
             self._stamps[key] = batch.stamps[key]
 
     def _ready_rows(self) -> Iterator[CompactRows]:
