@@ -21,6 +21,8 @@ from agentfootprint.checkpointer.databases.opening import open_given
 
 pytestmark = pytest.mark.slow
 
+CHECKPOINT_METADATA = b'"source"'.hex().encode()
+
 ONE = [("SELECT 1", ())]
 
 
@@ -60,8 +62,9 @@ def test_a_write_whose_reply_is_lost_is_stored_once(postgres, kind):
     with PostgresProxy(postgres) as proxy, turns(kind, proxy.url) as take_turn:
         assert take_turn() == 2
         rows_of_a_turn = count(postgres, "checkpoints"), count(postgres, "writes")
-        for turn, table in enumerate([b"compact_checkpoints", b"compact_writes"], 2):
-            proxy.drop_next_reply(to=b"INSERT INTO " + table)
+        # A prepared statement does not name its table, so each row is known by a value of its own.
+        for turn, value in enumerate([CHECKPOINT_METADATA, b"'messages'"], 2):
+            proxy.drop_next_reply(to=value)
             assert take_turn() == 2 * turn
         assert proxy.dropped_replies == 2
     rows = count(postgres, "checkpoints"), count(postgres, "writes")

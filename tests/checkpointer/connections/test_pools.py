@@ -44,7 +44,8 @@ def stored_threads(url):
 @pytest.mark.parametrize("options", [{}, AS_FOR_STOCK], ids=["defaults", "as for stock"])
 def test_a_connection_is_used_and_left_as_it_was(postgres, options):
     def state():
-        session = connection.execute(SESSION, prepare=False).fetchall()
+        but_ours = SESSION.replace("_statements", "_statements WHERE name !~ '^agentfootprint_'")
+        session = connection.execute(but_ours, prepare=False).fetchall()
         connection.rollback()
         return session, connection.autocommit, connection.row_factory, connection.prepare_threshold
 
@@ -57,6 +58,37 @@ def test_a_connection_is_used_and_left_as_it_was(postgres, options):
             saver.delete_thread("t")
             assert stored_threads(postgres) == {"u"}  # Committed, since another session sees it.
         assert state() == before
+
+
+def prepared_on(connection):
+    ours = "SELECT name FROM pg_prepared_statements WHERE name LIKE 'agentfootprint%'"
+    return len(connection.execute(ours, prepare=False).fetchall())
+
+
+@pytest.mark.parametrize("threshold", [5, None])
+def test_statements_are_prepared_once_unless_the_connection_forbids_it(postgres, threshold):
+    with psycopg.connect(postgres, autocommit=True, prepare_threshold=threshold) as connection:
+        graph = chat(CompactSaver(connection))
+        talk(graph, 4)
+        assert bool(prepared_on(connection)) == (threshold is not None)
+        talk(graph, 10, "u")
+        assert prepared_on(connection) < 20  # Over fifty scripts were sent.
+
+
+def test_a_connection_that_drops_its_prepared_statements_goes_on_without(postgres):
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        graph = chat(CompactSaver(connection))
+        talk(graph, 2)
+        assert prepared_on(connection)
+        connection.execute("DISCARD ALL")
+        assert asyncio.run(aturn(graph, "t")) == 6
+        assert prepared_on(connection) == 0
+
+
+def test_nothing_is_prepared_behind_a_pooler(postgres, pgbouncer_server):
+    with psycopg.connect(through(postgres, pgbouncer_server), autocommit=True) as connection:
+        talk(chat(CompactSaver(connection)), 3)
+        assert prepared_on(connection) == 0
 
 
 def test_a_pool_of_one_serves_many_threads_and_stays_open(postgres):

@@ -10,6 +10,9 @@ from psycopg import conninfo
 from agentfootprint.sources.servers.postgres.address import PostgresAddress
 from agentfootprint.sources.servers.postgres.snapshot import open_connection
 
+# None would tell `prepared` never to prepare. psycopg itself sends too few queries to reach this.
+_ANY_THRESHOLD = 5
+
 
 class Connector:
     """Makes a pool's connections, in the place of its `connection_class`.
@@ -58,6 +61,7 @@ class Connector:
 
     def _open(self) -> psycopg.Connection[Any]:
         connection = open_connection(psycopg.Connection, self._address, **self._defaults)
+        connection.prepare_threshold = _ANY_THRESHOLD
         if self._user_chooses:
             return connection
         with ExitStack() as on_failure:

@@ -22,6 +22,13 @@ Transactions that "add" may run side by side. One that may "remove" keeps all ot
 Statement = tuple[str, Sequence[object]]
 """A query, marked as `Sql` describes, and its values."""
 
+
+class Frequent(str):
+    """A query that every turn sends, so it pays to prepare. Its only lists are lists of bytes."""
+
+    __slots__ = ()
+
+
 LOCK_WAIT_SECONDS = 60
 _TURN_WAIT_SECONDS = 600  # Longer, since each thread that is ahead may wait for a lock.
 

@@ -1,7 +1,7 @@
 """The store in PostgreSQL.
 
-Nothing outlasts a transaction: no prepared statement, no lock and no setting. So it works behind a
-pooler in transaction mode, and leaves a caller's connection as it found it.
+No lock or setting outlasts a transaction, and statements are prepared only on a direct connection.
+So it works behind a pooler in transaction mode.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from agentfootprint.checkpointer.databases.database import (
     LOCK_WAIT_SECONDS,
     Access,
     CheckpointDatabase,
+    Frequent,
     Statement,
     closed_error,
 )
@@ -40,11 +41,15 @@ _READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 _WRITE = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 # The store's own lock is asked for in short attempts, so that the wait can be announced.
 _SHORT_TIMEOUT, _LONG_TIMEOUT = lock_timeout(POLL_SECONDS), lock_timeout(LOCK_WAIT_SECONDS)
-# Every write takes this one. The condition spares the client a row to decode.
-_SHARE_LOCK = f"SELECT 1 WHERE pg_advisory_xact_lock_shared({_LOCK}) IS NULL"
+# Every write takes this one, so the lock and both timeouts are one statement, which gives no row.
+# CASE is what fixes their order.
+_SHARE_LOCK = Frequent(f"""SELECT 1 WHERE CASE
+    WHEN set_config('lock_timeout', '{POLL_SECONDS}s', true) IS NULL THEN true
+    WHEN pg_advisory_xact_lock_shared({_LOCK}) IS NULL THEN true
+    ELSE set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true) IS NULL END""")
 _FIRST_QUERIES: dict[Access, list[str]] = {
     "read": [_READ, _LONG_TIMEOUT],
-    "add": [_WRITE, _SHORT_TIMEOUT, _SHARE_LOCK, _LONG_TIMEOUT],
+    "add": [_WRITE, _SHARE_LOCK],
     "remove": [_WRITE, _SHORT_TIMEOUT, f"SELECT pg_advisory_xact_lock({_LOCK})", _LONG_TIMEOUT],
 }
 _OPENING: dict[Access, list[Statement]] = {

@@ -34,6 +34,8 @@ class Attempts:
         if isinstance(error, errors.LockNotAvailable):
             self._lock_wait.check()
             return 0  # The server has done the waiting.
+        if isinstance(error, errors.InvalidSqlStatementName):
+            return 0  # That connection has dropped what was prepared, and prepares no more.
         was_rolled_back = isinstance(error, errors.DeadlockDetected | errors.SerializationFailure)
         may_reconnect = has_lost_primary(error) and self._connections.may_recover_from(error)
         if not (was_rolled_back or may_reconnect):

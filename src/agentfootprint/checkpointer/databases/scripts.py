@@ -1,7 +1,7 @@
 """Sending PostgreSQL several statements in one message, and reading all their results.
 
-A script goes below psycopg's cursors, to libpq. So it is never prepared, and it neither depends on
-a connection's `autocommit`, `row_factory` and `prepare_threshold` nor has to change them.
+A script goes below psycopg's cursors, to libpq. So it neither depends on a connection's
+`autocommit` and `row_factory` nor has to change them.
 """
 
 import re
@@ -16,6 +16,7 @@ from psycopg.abc import PQGen
 from psycopg.adapt import Transformer
 
 from agentfootprint.checkpointer.databases.database import Statement
+from agentfootprint.checkpointer.databases.prepared import PreparedScript
 from agentfootprint.sources.sql import Row
 
 AnyConnection = psycopg.Connection[Any] | psycopg.AsyncConnection[Any]
@@ -46,6 +47,17 @@ def exchange(connection: AnyConnection, script: Sequence[Statement]) -> PQGen[li
 
     Without a BEGIN, the server runs the script as one transaction, and rolls it back on an error.
     """
+    prepared = PreparedScript(connection, script)
+    try:
+        results = yield from _exchange(connection, prepared.statements)
+    except psycopg.Error as error:
+        prepared.note_failure(error)
+        raise
+    prepared.note_success(results[-1].rows)
+    return [results[position] for position in prepared.positions]
+
+
+def _exchange(connection: AnyConnection, script: Sequence[Statement]) -> PQGen[list[Result]]:
     adapter, encoding = Transformer(connection), connection.info.encoding
     text: list[bytes] = []
     for query, values in script:

@@ -7,7 +7,7 @@ read takes one round trip whoever wrote last, and carries little more than what 
 from collections.abc import Iterator
 from itertools import islice
 
-from agentfootprint.checkpointer.databases.database import Statement
+from agentfootprint.checkpointer.databases.database import Frequent, Statement
 from agentfootprint.checkpointer.one_trip.memory import Contents, Memory, ThreadMemory
 from agentfootprint.sources.compact.assembler import Assembler
 from agentfootprint.sources.compact.codec import Codec
@@ -43,8 +43,8 @@ UNION ALL SELECT 'write', checkpoint_id, task_id, idx, task_path, channel, NULL,
        type, size, refs, body, seal FROM writes
 UNION ALL SELECT 'piece', NULL, NULL, NULL, NULL, NULL, NULL,
        NULL, NULL, refs, body, digest FROM pieces"""
-_READ_BY_ID = _READ.format(which="AND checkpoint_id = ?")
-_READ_LATEST = _READ.format(which="ORDER BY checkpoint_id DESC LIMIT 1")
+_READ_BY_ID = Frequent(_READ.format(which="AND checkpoint_id = ?"))
+_READ_LATEST = Frequent(_READ.format(which="ORDER BY checkpoint_id DESC LIMIT 1"))
 
 
 class Read:

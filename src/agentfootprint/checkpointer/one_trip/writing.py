@@ -7,7 +7,7 @@ one assumes the answers from memory, and the server stores nothing unless they a
 from functools import cache
 
 from agentfootprint.checkpointer.content import new_pieces
-from agentfootprint.checkpointer.databases.database import Statement
+from agentfootprint.checkpointer.databases.database import Frequent, Statement
 from agentfootprint.checkpointer.one_trip.memory import Memory, ThreadMemory
 from agentfootprint.checkpointer.writer import DraftedRows
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES
@@ -73,13 +73,15 @@ class Write:
         where = ""
         if conditions:
             query = _JUDGE.format(conditions=" AND ".join(query for query, _ in conditions))
-            script.append((query, [value for _, values in conditions for value in values]))
+            script.append(
+                (Frequent(query), [value for _, values in conditions for value in values])
+            )
             where = _IF_RIGHT
         if pieces:
             digests, refs, bodies = map(list, zip(*pieces, strict=True))
             self._new_digests = digests
-            script.append((_STORE.format(where=where), [digests, refs, bodies]))
-            script.append((_HOLD.format(where=where), [drafted.thread_id, digests, refs]))
+            script.append((Frequent(_STORE.format(where=where)), [digests, refs, bodies]))
+            script.append((Frequent(_HOLD.format(where=where)), [drafted.thread_id, digests, refs]))
         query = _row_insertion(isinstance(rows[0], CheckpointRow), where, replace=self._replace)
         return script + [(query, (*row, seal_of(row))) for row in rows]
 
@@ -121,4 +123,6 @@ def _row_insertion(is_checkpoint: bool, where: str, *, replace: bool) -> str:
     kind, key = (CheckpointRow, CHECKPOINT_KEY) if is_checkpoint else (WriteRow, WRITE_KEY)
     query = insertion(TABLE_OF[kind], (*kind._fields, "seal"), key, replace=replace)
     marks = ", ".join("?" * (len(kind._fields) + 1))
-    return query.replace(f"VALUES ({marks})", f"SELECT {marks} {where}") if where else query
+    if where:
+        query = query.replace(f"VALUES ({marks})", f"SELECT {marks} {where}")
+    return Frequent(query)
