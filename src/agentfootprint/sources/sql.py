@@ -1,4 +1,4 @@
-"""One way to put a query to SQLite or PostgreSQL."""
+"""One way to put a query to SQLite or a server."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 2000
 
 
 class Sql:
-    """A SQLite connection, from sqlite3 or apsw, and the base of `PostgresSql`.
+    """A SQLite connection, from sqlite3 or apsw, and the base of the servers' classes.
 
     Queries mark a value with `?`, and a list of values with `IN ?`.
     """
@@ -73,6 +73,14 @@ class Sql:
     def columns(self, table: str) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
 
+    def references(self) -> list[Row]:
+        """Each table that has a foreign key, with the table that the key refers to."""
+        return self.rows(
+            """SELECT tables.name, keys."table"
+               FROM sqlite_master AS tables, pragma_foreign_key_list(tables.name) AS keys
+               WHERE tables.type = 'table'"""
+        )
+
 
 class PostgresSql(Sql):
     """A psycopg connection that takes the same queries."""
@@ -110,6 +118,14 @@ class PostgresSql(Sql):
         query = """SELECT attname::text FROM pg_attribute
                    WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped"""
         return {name for (name,) in self.rows(query, quoted(table))}
+
+    def references(self) -> list[Row]:
+        return self.rows(
+            """SELECT own.relname::text, other.relname::text FROM pg_constraint
+               JOIN pg_class AS own ON own.oid = conrelid
+               JOIN pg_class AS other ON other.oid = confrelid
+               WHERE contype = 'f' AND pg_table_is_visible(other.oid)"""
+        )
 
 
 def for_psycopg(query: str) -> str:
