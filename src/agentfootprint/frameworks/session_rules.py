@@ -146,6 +146,15 @@ Reappeared = Callable[[Sql, Sequence[Removed]], list[Removed]]
 
 
 @dataclass(frozen=True)
+class RecordRules:
+    """A tool's sessions on a server other than PostgreSQL."""
+
+    rows: tuple[Rows, ...]
+    """In each, `table` is a glob. A record goes by the first whose `session` and `columns` it has,
+    and only those are read. They are in the order in which a trim deletes."""
+
+
+@dataclass(frozen=True)
 class Attachments:
     """Files in a tool's root that sessions name, and that several of them may share."""
 
@@ -213,3 +222,4 @@ class SessionRules:
     """Checks what a trim has left."""
     reappeared: Reappeared | None = None
     """For a tool whose runs write on after their session was removed, and notice nothing."""
+    records: RecordRules | None = None

@@ -28,7 +28,7 @@ _ALL = Selection()
 
 
 def list_sessions(*stores: StrPath, selection: Selection = _ALL) -> SessionList:
-    """The sessions of some files, folders and PostgreSQL databases, largest first."""
+    """The sessions of some files, folders and servers' databases, largest first."""
     catalog = find_sessions(*stores)
     if not catalog.sessions and len(stores) == 1:
         refuse_unknown_store(Store(*stores), catalog)
@@ -112,6 +112,7 @@ def plan_prune(
     if keep_checkpoints is not None and keep_checkpoints < 1:
         raise UsageError(f"A thread must keep at least 1 checkpoint, not {keep_checkpoints}.")
     found = open_store(store, recover)
+    found.refuse_unless_changed_by("prune")
     request = Request(found, selection, keep_checkpoints, archive, quiet_for, grace)
     return PrunePlan(make_plan(request))
 
@@ -156,6 +157,7 @@ def plan_restore(
     """
     ids = [sessions] if isinstance(sessions, str) else sessions
     found = open_store(store, recover)
+    found.refuse_unless_changed_by("restore")
     if snapshot and not ids and (slim := slim_meant_by(archive, found, snapshot)):
         if recover:
             recover_databases(found, of_any_tool=True)

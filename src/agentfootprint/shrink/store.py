@@ -5,20 +5,31 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from agentfootprint.core.errors import DamageError, UsageError
-from agentfootprint.core.operands import Kind, Operand, StrPath, parse_operand
+from agentfootprint.core.operands import Kind, Operand, StrPath, parse_operand, scheme_of
 from agentfootprint.frameworks.sessions.extent import whole_store
 from agentfootprint.frameworks.sessions.roots import absolute, real
-from agentfootprint.sources.servers.postgres.address import parse_address
+from agentfootprint.sources.servers.kinds import server_at
+from agentfootprint.sources.servers.postgres.server import PostgresServer
+
+_COMMANDS: dict[str | None, tuple[str, ...]] = {
+    "postgres": ("prune", "restore", "slim", "erase"),
+    "mongodb": ("prune", "restore"),
+}
+"""The commands that can change each kind of server."""
+
+
+def _is_server(operand: Operand) -> bool:
+    return operand.kind is Kind.POSTGRES or server_at(operand.reveal()) is not None
 
 
 class Store:
-    """One PostgreSQL database, or the files and folders in which a tool keeps its sessions."""
+    """One database on a server, or the files and folders in which a tool keeps its sessions."""
 
     def __init__(self, *given: StrPath) -> None:
         operands = [parse_operand(each) for each in given]
-        kinds = [operand.kind for operand in operands]
-        if kinds != [Kind.POSTGRES] and set(kinds) != {Kind.PATH}:
-            raise UsageError("Name one PostgreSQL database, or one tool's files and folders.")
+        is_server = len(operands) == 1 and _is_server(operands[0])
+        if not is_server and {operand.kind for operand in operands} != {Kind.PATH}:
+            raise UsageError("Name one database on a server, or one tool's files and folders.")
         self.address: Operand | None = operands[0] if operands[0].is_address else None
         self.named = [] if self.address else [absolute(each) for each in given]
         self.paths = whole_store(*self.named) if self.named else []
@@ -32,7 +43,27 @@ class Store:
 
     @cached_property
     def _server_name(self) -> str | None:
-        return parse_address(self.address.reveal()).name if self.address else None
+        if self.address is None:
+            return None
+        return (server_at(self.address.reveal()) or PostgresServer(self.address.reveal())).name
+
+    @property
+    def server_kind(self) -> str | None:
+        """The kind of holder that changes its server. None for files, and one that is only read."""
+        if self.address is None:
+            return None
+        if self.address.kind is Kind.POSTGRES:
+            return "postgres"
+        return "mongodb" if scheme_of(self.address.reveal()) == "mongodb" else None
+
+    def refuse_unless_changed_by(self, command: str) -> None:
+        """Refuse a server on which this command cannot work."""
+        if self.address and command not in _COMMANDS.get(self.server_kind, ()):
+            able = "PostgreSQL, MongoDB" if command in _COMMANDS["mongodb"] else "PostgreSQL"
+            raise UsageError(
+                f"`{command}` changes {able} and local files, so nothing in {self} is touched. "
+                "`agentfootprint sessions` lists its sessions, for the application to delete."
+            )
 
     @property
     def operands(self) -> list[StrPath]:

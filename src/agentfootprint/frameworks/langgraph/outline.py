@@ -14,6 +14,8 @@ from agentfootprint.sources.compact.records import SerialisedValue
 
 COUNTERS = "counters_since_delta_snapshot"
 JAVASCRIPT_DELTA_MARK = "delta_writes_versioned"
+BOOKKEEPING = ("source", "step", "parents", "writes", COUNTERS, JAVASCRIPT_DELTA_MARK)
+"""What LangGraph notes of each step, as against what the application says of the thread."""
 
 # Ext 7 in each of msgpack's four framings, and LangGraph.js's marker.
 _MSGPACK_SNAPSHOT = re.compile(rb"(?:[\xd4-\xd8]|\xc7.|\xc8..|\xc9....)\x07", re.DOTALL)
@@ -89,6 +91,11 @@ def metadata_fields(cell: object) -> dict[str, Any] | None:
         except (ValueError, RecursionError):
             return None
     return cell if isinstance(cell, dict) else None
+
+
+def own_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint's metadata, less LangGraph's bookkeeping."""
+    return {name: value for name, value in metadata.items() if name not in BOOKKEEPING}
 
 
 def channels_of(kind: str | None, data: bytes) -> Channels | None:

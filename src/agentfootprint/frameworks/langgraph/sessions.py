@@ -1,32 +1,25 @@
 """A thread in the tables of LangGraph's own savers, which Python and JavaScript share."""
 
 from agentfootprint.frameworks.fields import Record
-from agentfootprint.frameworks.langgraph.outline import (
-    COUNTERS,
-    JAVASCRIPT_DELTA_MARK,
-    metadata_fields,
-)
+from agentfootprint.frameworks.langgraph.outline import BOOKKEEPING, metadata_fields, own_fields
 from agentfootprint.frameworks.langgraph.reappearing import reappeared
+from agentfootprint.frameworks.langgraph.record_sessions import RECORDS
 from agentfootprint.frameworks.langgraph.times import checkpoint_time
 from agentfootprint.frameworks.langgraph.trimming import flaw, trim
 from agentfootprint.frameworks.session_rules import Rows, SessionRules, TraceRows, Traces
-
-# What LangGraph notes of each step, as against what the application says of the thread.
-_BOOKKEEPING = ("source", "step", "parents", "writes", COUNTERS, JAVASCRIPT_DELTA_MARK)
 
 # Oldest first, since the last value of a name is the one that is kept.
 _DISTINCT_METADATA = f"""
     SELECT thread_id, NULL AS checkpoint_ns, max(checkpoint_id COLLATE "C") AS checkpoint_id,
            NULL AS parent_checkpoint_id,
            CASE jsonb_typeof(metadata) WHEN 'object'
-                THEN metadata - '{{{",".join(_BOOKKEEPING)}}}'::text[] END AS metadata
+                THEN metadata - '{{{",".join(BOOKKEEPING)}}}'::text[] END AS metadata
     FROM checkpoints GROUP BY 1, 5 ORDER BY 3"""
 
 
 def own_metadata(row: Record) -> Record:
     """A checkpoint's metadata, less LangGraph's bookkeeping. No serialiser encrypts it."""
-    metadata = metadata_fields(row.get("metadata")) or {}
-    return {name: value for name, value in metadata.items() if name not in _BOOKKEEPING}
+    return own_fields(metadata_fields(row.get("metadata")) or {})
 
 
 _ITEM = "key value created_at updated_at"
@@ -54,6 +47,7 @@ SESSIONS = SessionRules(
             metadata={"*": own_metadata},
         ),
     ),
+    records=RECORDS,
     local_ids=True,
     traces=Traces(
         rows=(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import apsw
 
@@ -11,7 +12,7 @@ from agentfootprint.core.errors import UsageError
 from agentfootprint.core.operands import Kind, parse_operand
 from agentfootprint.core.text import valid_text
 from agentfootprint.frameworks.recognise import profiles
-from agentfootprint.frameworks.sessions import files, rows
+from agentfootprint.frameworks.sessions import files, records, rows
 from agentfootprint.frameworks.sessions.extent import whole_store
 from agentfootprint.frameworks.sessions.parts import Catalog
 from agentfootprint.frameworks.sessions.roots import absolute
@@ -21,7 +22,8 @@ from agentfootprint.frameworks.sessions.understood import schema_doubt
 from agentfootprint.sources.files.special_names import is_credential_file
 from agentfootprint.sources.files.tree import Folder, StrPath
 from agentfootprint.sources.servers.kinds import server_at
-from agentfootprint.sources.servers.server import UnreadableTableError
+from agentfootprint.sources.servers.postgres.server import PostgresServer
+from agentfootprint.sources.servers.server import ServerView, UnreadableTableError
 from agentfootprint.sources.sql import Sql
 from agentfootprint.sources.sqlite.connect import snapshot
 
@@ -30,7 +32,7 @@ _SMALLEST_PAGE = 512
 
 
 def find_sessions(*stores: StrPath, tool: str | None = None) -> Catalog:
-    """The sessions in some files, folders and PostgreSQL databases.
+    """The sessions in some files, folders and servers' databases.
 
     A session that is spread over several of them is one session. If they are only a part of a
     tool's store, the rest is searched too, so that each session with a part in them is whole.
@@ -69,9 +71,12 @@ class _Search:
             raise UsageError(f"No profile says what belongs to a session of {tool!r}.")
         self._warnings: list[str] = []
         self._unread: set[str] = set()
+        self._of_records: list[str] = []
 
     def finish(self) -> Catalog:
         sessions = [session for tool in self._tools for session in tool.finish()]
+        for database in self._of_records:
+            records.spare_namesakes(sessions, database)
         sessions.sort(key=lambda session: (-session.bytes, session.tool, session.home, session.id))
         databases = {each for collector in self._collectors for each in collector.databases}
         return Catalog(sessions, self._warnings, self._unread, databases)
@@ -112,14 +117,27 @@ class _Search:
 
     def read_server(self, address: str) -> None:
         if (server := server_at(address)) is None:
-            raise UsageError("Sessions can be listed in files, folders and PostgreSQL databases.")
+            raise UsageError("Sessions can be listed in files, folders and database servers.")
         with server.connect() as view:
+            has_schemas = False
             for schema, querying in view.each_schema():
+                has_schemas = True
                 try:
                     with querying as sql:
                         self._read_database(sql, f"{server.name}#{schema}")
                 except UnreadableTableError as error:
                     self.warn(server.name, error)
+            if not has_schemas and not isinstance(server, PostgresServer):
+                self._read_records(view, server.name)
+
+    def _read_records(self, view: ServerView[Any], server: str) -> None:
+        database = f"{server}#"  # It has no schemas.
+        self._of_records.append(database)
+        for table in view.list_tables():
+            try:
+                records.collect_records(self._collectors, view, table, database)
+            except UnreadableTableError as error:
+                self.warn(server, error)
 
     def _read_database(self, sql: Sql, database: Path | str) -> None:
         for collector in self._collectors:

@@ -16,6 +16,7 @@ from agentfootprint.shrink.erasing.searching import Searchable
 from agentfootprint.shrink.results import shown
 from agentfootprint.shrink.selection import Selection
 from agentfootprint.shrink.store import Store
+from agentfootprint.sources.servers.kinds import server_at
 
 
 class Targets(NamedTuple):
@@ -36,8 +37,9 @@ class Targets(NamedTuple):
                 raise UsageError("A store's name is empty.")
             elif (kind := parse_operand(each).kind) is Kind.PATH:
                 paths.append(each)
-            elif kind is Kind.POSTGRES:
+            elif kind is Kind.POSTGRES or server_at(each):
                 server = Store(each)
+                server.refuse_unless_changed_by("erase")
                 targets.stores[str(server)] = server
             else:
                 raise UsageError(

@@ -66,6 +66,7 @@ def plan_slim(
     """
     names = [skip] if isinstance(skip, str) else skip
     found = open_store(store, recover, of_any_tool=True)
+    found.refuse_unless_changed_by("slim")
     return SlimPlan(make_plan(found, archive, quiet_for, names))
 
 
