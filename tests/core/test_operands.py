@@ -25,7 +25,9 @@ ADDRESSES = {
     "https://host/key?X-Amz-Credential=hunter2&X-Amz-Signature=hunter2": Kind.WEB,
     "https://hunter2@host/repository": Kind.WEB,
     "tls://ann:hunter2@host:8786": Kind.SCHEDULER,
-    "redis://:hunter2@host": Kind.UNKNOWN,
+    "redis://:hunter2@host": Kind.SERVER,
+    "mongodb+srv://ann:hunter2@host/app": Kind.SERVER,
+    "oracle://ann:hunter2@host": Kind.UNKNOWN,
     "jdbc:postgresql://db/app?password=hunter2": Kind.UNKNOWN,
 }
 

@@ -69,7 +69,7 @@ def test_what_cannot_be_watched_is_refused_before_the_command_runs(run_here, pos
     for watched, code, cause in (
         (f"{postgres}_absent", 4, "does not exist"),
         (postgres.replace("agent:", "watcher:"), 4, "permission denied"),
-        (postgres.replace("postgresql", "mysql"), 2, "a local path or a postgresql:// URL"),
+        (postgres.replace("postgresql", "oracle"), 2, "a local path or a database's URL"),
         (postgres.replace("://", ":/"), 2, "lost a slash"),
         ("", 2, "empty"),
     ):

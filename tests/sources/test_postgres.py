@@ -79,7 +79,7 @@ def test_odd_names_a_refused_table_and_bloat(postgres):
         (lambda url: url.replace(PASSWORD, f"x@{PASSWORD}"), 2),
         (lambda url: url.replace(PASSWORD, f"{PASSWORD}/x"), 2),
         (lambda url: url.replace(PASSWORD, f"{PASSWORD}%zz"), 2),
-        (lambda url: url.replace("postgresql", "mysql"), 2),
+        (lambda url: url.replace("postgresql", "oracle"), 2),
         (lambda url: f"host=127.0.0.1 password={PASSWORD}", 2),
         (lambda url: f"postgres://agent:{PASSWORD}@127.0.0.1:{free_port()}/x", 4),
     ],

@@ -22,7 +22,7 @@ def history(
     Parameters
     ----------
     store
-        A file, a folder, a PostgreSQL URL, or an s3://, az:// or gs:// prefix. Of an archive,
+        A file, a folder, a database URL, or an s3://, az:// or gs:// prefix. Of an archive,
         the sessions that prunes put there are read, without restoring them.
     step
         Only what the model was given for its reply of this number, counting from 1.

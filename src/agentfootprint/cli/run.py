@@ -29,7 +29,7 @@ def run_command(
     command
         The command and its arguments, after `--`.
     watch
-        A file, a folder or a PostgreSQL URL to measure besides the working folder, a fresh TMPDIR
+        A file, a folder or a database URL to measure besides the working folder, a fresh TMPDIR
         and the known agent locations. A path need not exist yet. Repeat the flag for several.
     fresh_home
         Give the command an empty home, and measure all of it.

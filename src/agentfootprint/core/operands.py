@@ -13,6 +13,7 @@ from pathlib import Path
 
 from agentfootprint.core.errors import UsageError
 from agentfootprint.core.masking import mask_secrets
+from agentfootprint.core.server_products import POSTGRES, PRODUCT_OF_SCHEME
 
 StrPath = str | os.PathLike[str]
 
@@ -22,6 +23,7 @@ class Kind(Enum):
 
     PATH = "a local path"
     POSTGRES = "a PostgreSQL address"
+    SERVER = "a MongoDB, Redis or MySQL address"
     BUCKET = "an s3://, az:// or gs:// address"
     WEB = "an http:// or https:// address"
     SCHEDULER = "a Dask address"
@@ -29,7 +31,8 @@ class Kind(Enum):
 
 
 _KIND_OF_SCHEME = {
-    **dict.fromkeys(("postgresql", "postgres"), Kind.POSTGRES),
+    **dict.fromkeys(PRODUCT_OF_SCHEME, Kind.SERVER),
+    **dict.fromkeys(POSTGRES.schemes, Kind.POSTGRES),
     **dict.fromkeys(("s3", "az", "gs"), Kind.BUCKET),
     **dict.fromkeys(("http", "https"), Kind.WEB),
     **dict.fromkeys(("tcp", "tls", "ws", "wss", "ucx", "inproc"), Kind.SCHEDULER),

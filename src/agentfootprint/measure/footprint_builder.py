@@ -106,7 +106,7 @@ class FootprintBuilder:
             each.on_disk - each.added for each in self._tally.databases if each.added is not None
         )
         if self._tally.databases:
-            self._unavailable["bytes.free"] = "PostgreSQL's free space is not counted in it"
+            self._unavailable["bytes.free"] = "a server's free space is not counted in it"
         return result.Bytes(
             total=total,
             allocated=sum(file.allocated for file in files) + on_servers,

@@ -39,7 +39,7 @@ class RunPlan:
 
     command: Sequence[str]
     watch: Sequence[StrPath] = ()
-    """Paths and PostgreSQL URLs."""
+    """Paths and database URLs."""
     fresh_home: bool = False
     inputs: Path | None = None
     upstream: Upstream | None = None

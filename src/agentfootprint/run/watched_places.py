@@ -36,7 +36,7 @@ def parse_watched(given: StrPath) -> Path | Operand:
     if operand.kind is Kind.PATH:
         return Path(given).expanduser().absolute()
     if server_at(operand.reveal()) is None:
-        raise UsageError(f"--watch takes a local path or a postgresql:// URL, not {operand}.")
+        raise UsageError(f"--watch takes a local path or a database's URL, not {operand}.")
     return operand
 
 

@@ -47,7 +47,7 @@ def take_baseline(
 ) -> Baseline:
     """Note the size and hash of every file under `paths`: one file or folder, or several.
 
-    A PostgreSQL URL among them has the state of each of its tables noted.
+    A database's URL among them has the state of each of its tables noted.
 
     The files are read in another process unless `executor` says otherwise, because closing a
     file would drop this process's SQLite locks on it.

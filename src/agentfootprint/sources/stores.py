@@ -41,5 +41,5 @@ def _open_store(
         case _:
             raise UsageError(
                 "That kind of address cannot be read. Give a path, or an address that begins with "
-                "postgresql://, s3://, az:// or gs://."
+                "postgresql://, mongodb://, redis://, mysql://, s3://, az:// or gs://."
             )

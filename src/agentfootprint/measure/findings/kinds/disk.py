@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from agentfootprint.core.server_products import product_of
 from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.measure.findings.evidence import HALF, LARGE, NOTABLE, Cause, Evidence
 from agentfootprint.measure.findings.kinds.bulk import heaviest_node
@@ -22,12 +23,16 @@ def free_pages(evidence: Evidence) -> Iterator[Cause]:
         text = f"{free[name] / pages[name].total:.0%} of {name} is pages that deleted rows left."
         yield Cause(tool, size, size, text, f"{pattern_for(files)} › (free pages)", files)
     for database in evidence.tally.databases:
+        product = product_of(database.name)
+        if not product.has_free_pages or not database.tables:
+            continue
         bloat = {table.name: _bloat(table) for table in database.tables}
         if (size := sum(bloat.values())) >= LARGE * evidence.total:
             table, tool = max(bloat, key=bloat.__getitem__), evidence.tool_of_file(database.name)
-            text = f"Table {table} takes far more than its live rows."
+            text = f"{product.table.capitalize()} {table} takes far more than its live"
+            text += f" {product.record}s."
             place = f"{table} › (free pages)"
-            yield Cause(tool, size, size, text, place, {database.name: size}, "postgres")
+            yield Cause(tool, size, size, text, place, {database.name: size}, product.key)
 
 
 def _bloat(table: Database) -> int:

@@ -81,7 +81,7 @@ class Adviser:
     def _promise(self, command: str, names: list[str]) -> int | None:
         """What a command frees in these files, if that is known closely enough."""
         stores = self._stores
-        is_estimable = all(stores.holder(name) != "postgres" for name in names)
+        is_estimable = not any(map(stores.product, names))
         # What a second command frees in a file depends on whether the first was run.
         if not is_estimable or not self._promised.isdisjoint(names):
             return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from agentfootprint.core.server_products import POSTGRES, PRODUCT_OF_SCHEME
 from agentfootprint.core.units import plural
 from agentfootprint.frameworks.commands import MIGRATE, SLIM
 from agentfootprint.frameworks.profile import Remedy
@@ -25,7 +26,7 @@ from agentfootprint.measure.findings.remedies.stores import Stores
 _RECLAIM = {
     "file": "",
     "sqlite": "Space returns only after VACUUM.",
-    "postgres": "Space returns only after VACUUM FULL.",
+    **{product.key: product.reclaim for product in PRODUCT_OF_SCHEME.values()},
     "implicit-rowids": "The space is reused; do not VACUUM, which may corrupt a full-text index.",
 }
 _DELETE_OLD_FILE = "The space comes back when you delete the old file."
@@ -119,6 +120,8 @@ def _helps(remedy: Remedy, cause: Cause, name: str, stores: Stores) -> bool:
     """False where the remedy's command leaves alone the file or the table with the cause."""
     if remedy.command == SLIM:  # Without a rule, it still packs any SQLite database.
         return stores.holder(name) == "sqlite"
+    if remedy.command == MIGRATE and stores.product(name) not in (None, POSTGRES):
+        return False
     pages, table = stores.evidence.tally.pages.get(name), cause.place.partition(" › ")[0]
     if "{sessions}" in (remedy.command or ""):
         return stores.holds_sessions(name, cause.tool, table)
@@ -135,7 +138,7 @@ def _can_run(remedy: Remedy, cause: Cause, name: str, stores: Stores) -> bool:
 def _runnable(remedy: Remedy, name: str, stores: Stores) -> Remedy:
     """The remedy with its command in its words, if that command could not run as printed."""
     command = remedy.command or ""
-    is_server = stores.holder(name) == "postgres"
+    is_server = stores.product(name) is not None
     if "{new_store}" in command and is_server:
         steps = f"Create an empty database, and run: {command}"
         steps = steps.replace("{new_store}", "NEW_DATABASE_URL")

@@ -131,6 +131,16 @@ GENERAL = {
         prevention="Lower the table's autovacuum_vacuum_scale_factor, so that dead rows' space is "
         "reused sooner.",
     ),
+    "free-pages:mongodb": Remedy(
+        "Run the compact command on the collection, on each member of a replica set.",
+        "Adds load while it runs, and may not return all of the space.",
+        prevention="None is needed if the collection will grow again: it reuses the space.",
+    ),
+    "free-pages:mysql": Remedy(
+        "Run OPTIMIZE TABLE on the table.",
+        "Needs free space for the live rows, and locks the table briefly.",
+        prevention="None is needed if the table will grow again: it reuses the space.",
+    ),
     "large-wal": Remedy(
         "Stop the agent, then checkpoint the log. "
         "Never delete the -wal file: it holds committed data.",

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Literal
 
 from agentfootprint.core.errors import UsageError
+from agentfootprint.core.server_products import POSTGRES, ServerProduct, product_of
 from agentfootprint.core.shell_words import path_word, quoted
 from agentfootprint.core.text import valid_text
 from agentfootprint.frameworks.recognise import profiles
@@ -19,8 +19,6 @@ from agentfootprint.frameworks.slim_rules import DeleteLeftovers, FileRule, RowR
 from agentfootprint.measure.findings.evidence import Evidence
 from agentfootprint.sources.files.sidecars import with_sidecars
 from agentfootprint.sources.files.tree import SIDECAR_SUFFIXES, Folder
-
-Holder = Literal["file", "sqlite", "postgres"]
 
 
 class Stores:
@@ -41,9 +39,14 @@ class Stores:
         """The database to which a log or journal belongs. Any other file is its own owner."""
         return self._owners.get(name, name)
 
-    def holder(self, name: str) -> Holder:
-        if name in self._servers:
-            return "postgres"
+    def product(self, name: str) -> ServerProduct | None:
+        """The kind of server that a store is on. A file has none."""
+        return product_of(name) if name in self._servers else None
+
+    def holder(self, name: str) -> str:
+        """What holds a store: "file", "sqlite" or the key of a server's product."""
+        if product := self.product(name):
+            return product.key
         return "sqlite" if name in self._pages else "file"
 
     def size(self, name: str) -> int:
@@ -85,6 +88,8 @@ class Stores:
         """Whether a profile describes sessions in a file, and in `place` if that is its table."""
         if not tool or not (rules := profiles()[tool].sessions) or rules.listed_only:
             return False
+        if (product := self.product(name)) and not product.can_be_pruned:
+            return False
         path = (self._path(name) or Path(name)).absolute()
         if name in self._pages:
             database = name if name in self._servers else path
@@ -98,6 +103,8 @@ class Stores:
         """Whether a rule of `slim` applies to a file, and to `place` if that is its table."""
         if isinstance(rule, DeleteLeftovers):
             return name in self._leftover_depths
+        if self.product(name) not in (None, POSTGRES):
+            return False
         if isinstance(rule, RowRule):
             tables = self._pages[name].tables if name in self._pages else ()
             looked_at = [place] if place in tables else tables
