@@ -90,6 +90,22 @@ def postgres(postgres_server):
     return new_database(postgres_server)
 
 
+@pytest.fixture(scope="session")
+def mongo_server():
+    from support.mongo_server import running_server
+
+    with running_server() as url:
+        yield url
+
+
+@pytest.fixture
+def mongo(mongo_server):
+    """The URL of a new, empty database on a real MongoDB server."""
+    from support.mongo_server import new_database
+
+    return new_database(mongo_server)
+
+
 @pytest.fixture(scope="module")
 def s3():
     """The address of an S3 server on loopback that holds `bucket`. AWS_* variables point at it."""

@@ -16,6 +16,7 @@ SLOW_FIXTURES = {
     "browser",
     "cluster",
     "cluster_of_two",
+    "mongo_server",
     "postgres_programs",
     "public",
     "stores",
