@@ -32,6 +32,8 @@ class Survey(Struct, frozen=True):
     rows: list[RowStub]
     share: float
     """The chance that each of the table's rows had of being taken. 1 if they are all here."""
+    largest: list[RowStub] = []
+    """Every row above some size, where the server can find them cheaply. None is in `rows`."""
 
 
 @runtime_checkable
@@ -53,6 +55,6 @@ class SamplingView(Protocol[T_contra]):
         """
 
     def read_stubs(
-        self, table: T_contra, rows: Sequence[RowStub], limits: Limits
+        self, table: T_contra, rows: Sequence[RowStub], limits: Limits, /
     ) -> Iterator[Batch | Gap]:
         """These rows, as `read_rows` gives them. One that has gone meanwhile is left out."""

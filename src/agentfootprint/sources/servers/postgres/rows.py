@@ -25,15 +25,19 @@ def read_rows(
     limits: Limits,
     most: int | None = None,
     times: Sequence[float] = (),
+    places: Sequence[str] | None = None,
 ) -> Iterator[Batch | Gap]:
-    """The table's rows, or `most` of them. `times`, from `borrow_times`, are added to them."""
+    """The table's rows, or `most` of them, or those whose `ctid`s are `places`.
+
+    `times`, from `borrow_times`, are added to them.
+    """
     if table.gap:
         yield table.gap
         return
     try:
         db.hold(table.schema, table.relation)
         # A stream that is left open keeps the connection to itself.
-        with db.savepoint(), closing(_stream(db, table, most)) as rows:
+        with db.savepoint(), closing(_stream(db, table, most, places)) as rows:
             if times:
                 yield from _dated_batches(table, rows, times, limits)
             else:
@@ -50,16 +54,18 @@ def read_rows(
 
 
 def _stream(
-    db: PostgresSnapshot, table: PostgresTable, most: int | None
+    db: PostgresSnapshot, table: PostgresTable, most: int | None, places: Sequence[str] | None
 ) -> Generator[list[Any], None, None]:
     names = [sql.Identifier(column) for column in table.columns]
     cells = [
         sql.SQL("{}" if kind in _TAKEN_AS_IS else "convert_to({}::text, 'UTF8')").format(name)
         for name, kind in zip(names, table.types, strict=True)
     ]
-    sizes = (sql.SQL("coalesce(pg_column_size({}), 0)::bigint").format(name) for name in names)
-    query = sql.SQL("SELECT {}, {} FROM ONLY {} LIMIT {}").format(
-        sql.SQL(" + ").join(sizes), sql.SQL(", ").join(cells), table.identifier, sql.Literal(most)
+    choice = sql.Composed([])
+    if places is not None:
+        choice += sql.SQL("WHERE ctid = ANY ({}::tid[])").format(list(places))
+    query = sql.SQL("SELECT {}, {} FROM ONLY {} {} LIMIT {}").format(
+        table.row_size, sql.SQL(", ").join(cells), table.identifier, choice, sql.Literal(most)
     )
     for stored, *row in db.cursor().stream(query, binary=True):
         table.stored += stored

@@ -36,6 +36,12 @@ _READING = (
     "SET LOCAL synchronize_seqscans = off",
     "SET LOCAL max_parallel_workers_per_gather = 0",
 )
+_SAMPLING = (
+    # Rows are fetched by place or by index, even where stale statistics favour a pass over all.
+    "SET LOCAL enable_seqscan = off",
+    "SET LOCAL jit = off",  # The cost that the line above adds to a needed pass would start it.
+    "SET LOCAL statement_timeout = '60s'",  # Each query is short, unless the server is in trouble.
+)
 _FIRST_WITH_TRANSACTION_TIMEOUT = 170000
 
 
@@ -51,6 +57,10 @@ class PostgresSnapshot(psycopg.Connection[Any]):
         settings = (*without_time_limits(self), lock_timeout(LOCK_WAIT_SECONDS), *_READING)
         self.execute(";".join((opening, *settings)))
         return self
+
+    def prepare_to_sample(self) -> None:
+        """Set the rest of the transaction up for short queries that each fetch a few rows."""
+        self.execute(";".join(_SAMPLING))
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

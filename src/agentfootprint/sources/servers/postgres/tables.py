@@ -51,6 +51,12 @@ class PostgresTable(ServerTable, kw_only=True):
     def identifier(self) -> sql.Identifier:
         return sql.Identifier(self.schema, self.relation)
 
+    @property
+    def row_size(self) -> sql.Composed:
+        """An expression for what a row's values take as stored. It fetches none from TOAST."""
+        size = sql.SQL("coalesce(pg_column_size({}), 0)::bigint")
+        return sql.SQL(" + ").join(size.format(sql.Identifier(name)) for name in self.columns)
+
     def unreadable(self, cause: str) -> Gap:
         return Gap("unreadable", cause, 0, self.name)
 

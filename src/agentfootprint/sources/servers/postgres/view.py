@@ -1,7 +1,7 @@
 """A PostgreSQL snapshot as a `ServerView`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from agentfootprint.sources.compact.contents import as_stock_rows
@@ -10,7 +10,9 @@ from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.row_times import BorrowedTime
 from agentfootprint.sources.servers.postgres import rows, tables
 from agentfootprint.sources.servers.postgres.snapshot import PostgresSnapshot
+from agentfootprint.sources.servers.postgres.surveying import Surveyor
 from agentfootprint.sources.servers.postgres.tables import PostgresTable
+from agentfootprint.sources.servers.sampling import RowStub, Survey
 from agentfootprint.sources.servers.server import TableState, UnreadableTableError
 from agentfootprint.sources.sql import PostgresSql, Sql
 
@@ -19,6 +21,7 @@ class PostgresView:
     def __init__(self, db: PostgresSnapshot) -> None:
         self._db = db
         self._tables = tables.catalogue(db)
+        self._surveyors: dict[tuple[str, str | None], Surveyor] = {}
 
     def list_tables(self) -> list[PostgresTable]:
         return self._tables
@@ -41,6 +44,26 @@ class PostgresView:
             except UnreadableTableError as error:
                 yield table.unreadable(error.cause)
         yield from rows.read_rows(self._db, table, limits, times=times)
+
+    def survey(
+        self, table: PostgresTable, session_column: str | None, rows: int, seed: int
+    ) -> Survey:
+        return self._surveyor(table, session_column).survey(rows, seed)
+
+    def rows_of_session(
+        self, table: PostgresTable, session_column: str, session: Hashable, most: int
+    ) -> list[RowStub] | None:
+        return self._surveyor(table, session_column).rows_of_session(session, most)
+
+    def read_stubs(
+        self, table: PostgresTable, stubs: Sequence[RowStub], limits: Limits, /
+    ) -> Iterator[Batch | Gap]:
+        return rows.read_rows(self._db, table, limits, places=[str(stub.key) for stub in stubs])
+
+    def _surveyor(self, table: PostgresTable, column: str | None) -> Surveyor:
+        if not self._surveyors:
+            self._db.prepare_to_sample()
+        return self._surveyors.setdefault((table.name, column), Surveyor(self._db, table, column))
 
     def read_in_order(self, limits: Limits, most_rows: int | None) -> Iterator[Batch | Gap]:
         """A compact checkpoint store is given as the rows that LangGraph's own saver would have."""
