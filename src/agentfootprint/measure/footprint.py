@@ -98,6 +98,29 @@ class Reconstructability(Struct, frozen=True):
     """Whether the reply to the last call is stored. None if the recording lacks that reply."""
 
 
+class Interval(Struct, frozen=True):
+    """Where the full scan's figure lies, with 95% confidence."""
+
+    low: int
+    high: int
+
+
+class Sample(Struct, frozen=True):
+    """How an estimate was made. The same seed on the same store gives the same estimate."""
+
+    seed: int
+    runs: int
+    """How many runs of records were read."""
+    bytes: int
+    """What their records take, once decompressed."""
+    intervals: dict[str, Interval] = {}
+    """For the estimates outside breakdowns and findings, such as "records" and "channels.state"."""
+    content_duplication: float | None = None
+    """Within what was read. The whole store's is likely to be higher."""
+    notes: list[str] = []
+    """What this sample could not show, each as a sentence."""
+
+
 class Share(Struct, frozen=True):
     """One row of a breakdown. Its children, where it has any, sum to it."""
 
@@ -109,6 +132,8 @@ class Share(Struct, frozen=True):
     """How many records it has, where that is known. In or beneath a path's row, how many values."""
     largest: int | None = None
     """The size of the largest of them, once decompressed."""
+    interval: Interval | None = None
+    """Around `bytes`, where that is estimated from a sample. None where it is exact."""
 
 
 class RepeatLocation(Struct, frozen=True):
@@ -170,6 +195,8 @@ class Finding(Struct, frozen=True):
     alternative: str = ""
     """What to do in place of `now`, where there is a second way."""
     alternative_command: str | None = None
+    interval: Interval | None = None
+    """Around `bytes`, where that is estimated from a sample. None where it is exact."""
 
 
 class Growth(Struct, frozen=True):
@@ -233,6 +260,8 @@ class Footprint(Struct, frozen=True, kw_only=True):
     repeats: list[Repeat] = []
     undecoded: list[Undecoded]
     databases: list[Database] = []
+    sample: Sample | None = None
+    """None unless the figures are estimates. A store that is small enough is read whole."""
     unavailable: dict[str, str]
     warnings: list[str]
     parameters: dict[str, int | float | str | list[str]]

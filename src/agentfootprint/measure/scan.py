@@ -48,6 +48,8 @@ def scan(
     outline: bool = False,
     level: int = 1,
     quick: bool = False,
+    sample: bool = False,
+    seed: int = 0,
     show_content: bool = False,
     jobs: int | None = None,
     isolate: bool = True,
@@ -70,6 +72,8 @@ def scan(
         outline: Also divide the total by session, table and path, whatever `by` is. It is slower.
         level: The zstd level for compressibility. The paper uses 19.
         quick: Take sizes only, and decode nothing.
+        sample: Estimate from a sample, with intervals. A small store is still read whole.
+        seed: Chooses the sample.
         show_content: Include the beginning of each repeated value.
         jobs: How many worker processes to use. One for each core by default.
         isolate: Open no file in this process, since closing one would drop its SQLite locks on
