@@ -7,11 +7,13 @@ from agentfootprint.measure.footprint import Dimension
 from agentfootprint.sources.records import Limits
 
 OUTLINE_BY: tuple[Dimension, ...] = ("session", "table", "path")
+DEFAULT_TENANT_KEY = "tenant"
 
 
 class ScanSettings(Struct, frozen=True, kw_only=True):
     now: float
     by: tuple[Dimension, ...]
+    tenant_key: str = DEFAULT_TENANT_KEY
     top: int
     level: int
     quick: bool = False
@@ -28,6 +30,12 @@ class ScanSettings(Struct, frozen=True, kw_only=True):
     """How much goes into one zstd stream."""
 
     @property
+    def labels_sessions(self) -> bool:
+        """Whether the breakdown needs facts about whole sessions, which no one record tells."""
+        return "tenant" in self.by or "idle" in self.by
+
+    @property
     def dimensions(self) -> tuple[Dimension, ...]:
         """All that records must be told apart by, for the breakdown and the outline."""
-        return self.by + OUTLINE_BY if self.outline else self.by
+        by: tuple[Dimension, ...] = (*self.by, "session") if self.labels_sessions else self.by
+        return by + OUTLINE_BY if self.outline else by

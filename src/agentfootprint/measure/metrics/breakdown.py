@@ -10,6 +10,7 @@ from agentfootprint.measure.counters.cell_counts import CellCounts, Count
 from agentfootprint.measure.counters.keys import OTHERS, Cell, Session
 from agentfootprint.measure.footprint import Dimension, Share
 from agentfootprint.measure.metrics.ledger import NO_TABLE, OVERHEAD, Ledger
+from agentfootprint.measure.metrics.session_labels import SessionLabels
 from agentfootprint.measure.metrics.session_names import session_names
 
 _UNLABELLED = {"table": NO_TABLE, "tool": "(unrecognised)"}
@@ -26,7 +27,10 @@ class _Entry(NamedTuple):
 class Breakdowns:
     """Breaks one ledger down, by any of the dimensions that its scan told apart."""
 
-    def __init__(self, ledger: Ledger, counts: CellCounts) -> None:
+    def __init__(
+        self, ledger: Ledger, counts: CellCounts, labels: SessionLabels | None = None
+    ) -> None:
+        self._labels = labels or SessionLabels({})
         self._entries = [_Entry(cell, size) for cell, size in ledger.items()]
         self._entries += [_Entry(cell, counted=count) for cell, count in counts]
         self._session_names = session_names(_session(entry.cell) for entry in self._entries)
@@ -61,6 +65,10 @@ class Breakdowns:
     def _label(self, cell: Cell, dimension: Dimension) -> str:
         if dimension == "session":
             return self._session_names[_session(cell)] or OVERHEAD
+        if dimension == "tenant":
+            return self._labels.of(cell).tenant
+        if dimension == "idle":
+            return self._labels.of(cell).idle
         return getattr(cell, dimension) or _UNLABELLED.get(dimension, OVERHEAD)
 
 
