@@ -1,46 +1,60 @@
-"""What a server's view adds, so that a scan can read a sample of a large table."""
+"""What a server adds to its view so that `scan --sample` can read a small part of it.
 
-from collections.abc import Iterable, Iterator
+A server only finds rows, tells their sizes and reads those that it is asked for. Which to read, and
+what they stand for, is worked out once for all servers.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Protocol, TypeVar, runtime_checkable
 
 from msgspec import Struct
 
 from agentfootprint.sources.records import Batch, Gap, Limits
-from agentfootprint.sources.row_times import BorrowedTime
 from agentfootprint.sources.servers.server import ServerTable
 
 T_contra = TypeVar("T_contra", bound=ServerTable, contravariant=True)
 
 
-class RunRequest(Struct, frozen=True):
-    """How much of one table to read."""
+class RowStub(Struct, frozen=True):
+    """Where a row is and how big, without its content."""
 
-    runs: int
-    run_bytes: int
-    """The size to aim for. A run of large records may take several times this, to hold a few."""
-    seed: int
+    key: Hashable
+    """Whatever the view needs to find the row again. It is equal for the same row."""
+    size: int
+    """The bytes that the row takes as it is stored, with what is kept out of line."""
+    session: Hashable = None
+    """What its session column holds, if one was named."""
 
 
-class SampledRun(Struct):
-    """Records that were drawn together: a session, a stretch of one, or neighbours in the table."""
+class Survey(Struct, frozen=True):
+    """Rows taken at random from all over a table."""
 
-    records: Iterable[Batch | Gap]
-    """They are read before the next run is asked for."""
-    weight: float
-    """How many records of the table each of these stands for.
-
-    Weight times size, summed over all runs, must estimate the size of the table's records. For a
-    run that is drawn by bytes, it is the table's bytes / (the number of runs × the run's bytes).
-    """
-    key: str = ""
-    """Equal for two draws of the same records, so that those are not mistaken for copies."""
+    rows: list[RowStub]
+    share: float
+    """The chance that each of the table's rows had of being taken. 1 if they are all here."""
+    largest: list[RowStub] = []
+    """Every row above some size, where the server can find them cheaply. None is in `rows`."""
 
 
 @runtime_checkable
 class SamplingView(Protocol[T_contra]):
-    """A `ServerView` that can draw runs of records without reading the whole table."""
+    """A `ServerView` that can be sampled. A view without these methods is refused, by name.
 
-    def sample_runs(
-        self, table: T_contra, limits: Limits, time: BorrowedTime | None, request: RunRequest
-    ) -> Iterator[SampledRun]:
-        """Runs that are drawn independently. `table.stored` grows as it does in `read_rows`."""
+    `survey` and `rows_of_session` may raise `UnreadableTableError`.
+    """
+
+    def survey(self, table: T_contra, session_column: str | None, rows: int, seed: int) -> Survey:
+        """About `rows` rows, or all if there are no more. It sends no content over the network."""
+
+    def rows_of_session(
+        self, table: T_contra, session_column: str, session: Hashable, most: int
+    ) -> list[RowStub] | None:
+        """A session's first `most` rows, in the order of `read_rows` as far as that is cheap.
+
+        None if finding them would take a pass over the table, as where no index leads to them.
+        """
+
+    def read_stubs(
+        self, table: T_contra, rows: Sequence[RowStub], limits: Limits, /
+    ) -> Iterator[Batch | Gap]:
+        """These rows, as `read_rows` gives them. One that has gone meanwhile is left out."""
