@@ -1,4 +1,5 @@
 import json
+import random
 import sqlite3
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from support.archives import describe_tree, make_store, noise, size_of
 from support.scans import scan_here
 
 from agentfootprint import Archive, read_history
+from agentfootprint.archive.chunks.packs import Packs
 from agentfootprint.archive.format import paging
 from agentfootprint.cli.main import run
 
@@ -32,6 +34,28 @@ def test_everything_comes_back_identical(name, request, tmp_path):
 def test_a_checkpoint_store_shrinks_150_times(stores, tmp_path):
     Archive(tmp_path).add(stores / "file-qa/langgraph", level=19)
     assert size_of(tmp_path) * 150 < size_of(stores / "file-qa/langgraph")
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "repeats", "level", "expected"),
+    [(1, False, None, 9), (17, False, None, 3), (17, True, None, 9), (17, False, 1, 1)],
+)
+def test_only_large_data_that_hardly_repeats_gets_the_fast_level(
+    tmp_path, megabytes, repeats, level, expected
+):
+    rng, size = random.Random(0), megabytes << 20
+    if repeats:  # No two chunks are equal, so all of it reaches the compressor.
+        line = rng.randbytes(500)
+        data = b"".join(b"%12d" % number + line for number in range(size // 512))
+    else:
+        data = rng.randbytes(size)
+    archive = Archive(tmp_path / "repo")
+    archive.add(make_store(tmp_path / "store", data=data), level=level)
+    packs = Packs(archive._open())
+    largest = max(map(packs.header, packs.sizes), key=lambda header: len(header.ids))
+    assert (int(largest.lengths.sum()), largest.level) == (size, expected)
+    assert archive.restore("latest", tmp_path / "out").ok
+    assert (tmp_path / "out/store/data").read_bytes() == data
 
 
 def test_holes_modes_and_empty_things(known, tmp_path):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from support.langgraph_graphs import chat, stock, talk
 from support.paths import CHECKOUT
 from uv import find_uv_bin
 
@@ -66,6 +67,21 @@ def test_a_missing_extra_gives_its_command(plain_install, tmp_path, arguments, e
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 4
     assert f"{extra!r} extra. Install it with:\n  {plain_install}" in finished.stderr
+
+
+def test_scan_and_prune_run_from_an_install(plain_install, tmp_path):
+    with stock(str(store := tmp_path / "checkpoints.sqlite")) as saver:
+        for name in ("old", "new"):
+            talk(chat(saver), 2, name)
+
+    def command(*arguments):
+        program = plain_install / "bin" / "agentfootprint"
+        return json.loads(run(program, *arguments, "--json", cwd=tmp_path))
+
+    assert command("scan", store)["bytes"]["total"] == store.stat().st_size
+    pruned = command("prune", store, "--session=old", "--archive=kept", "--yes", "--quiet-for=0s")
+    assert pruned["sessions"] == ["old"]
+    assert [each["id"] for each in command("sessions", store)["sessions"]] == ["new"]
 
 
 def test_bench_runs_from_an_install(plain_install, tmp_path):

@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 class AddOptions:
     """The arguments of `Archive.add` that apply once the files have been found."""
 
-    level: int
+    level: int | None
     remove_source: bool
     quiet_for: timedelta
 
@@ -58,9 +58,8 @@ def add(
     added = Added(left_out=found.left_out, warnings=found.warnings)
     passes = 2 if options.remove_source else 1  # What is removed is read back first.
     meter = ProgressMeter(progress, passes * _total_bytes(found.groups))
-    _log.info(
-        "Storing %s at zstd level %d.", format_bytes(_total_bytes(found.groups)), options.level
-    )
+    at_level = f" at zstd level {options.level}" if options.level else ""
+    _log.info("Storing %s%s.", format_bytes(_total_bytes(found.groups)), at_level)
     with Lease(repository.backend, exclusive=False) as lease:
         with ChunkWriter(repository, options.level) as writer:
             entries, exact = _capture(found.groups, Capturer(writer, meter), options, added)

@@ -12,7 +12,6 @@ import psutil
 from agentfootprint.archive import add, forget, listing, prune, repair, restore, results, verify
 from agentfootprint.archive.adding.open_files import OpenFiles
 from agentfootprint.archive.adding.survey import survey
-from agentfootprint.archive.chunks.packs import DEFAULT_LEVEL
 from agentfootprint.archive.progress import ArchiveProgress
 from agentfootprint.archive.storage.backends import LocalBackend, open_backend
 from agentfootprint.archive.storage.paths import is_within
@@ -58,7 +57,7 @@ class Archive:
         self,
         paths: StrPath | Iterable[StrPath],
         *,
-        level: int = DEFAULT_LEVEL,
+        level: int | None = None,
         older_than: timedelta | None = None,
         remove_source: bool = False,
         quiet_for: timedelta = timedelta(minutes=5),
@@ -67,11 +66,12 @@ class Archive:
     ) -> results.Added:
         """Make a snapshot of files and folders.
 
+        `level` is zstd's. Without one, each pack gets 9, or 3 if it is large and hardly repeats.
         `remove_source` deletes each file that was stored exactly and read back, unless it is open,
         was written within `quiet_for`, or is still needed: `kept` in the result says why.
         A `dry_run` writes nothing and removes nothing.
         """
-        if not 1 <= level <= 22:
+        if level is not None and not 1 <= level <= 22:
             raise UsageError(f"The zstd level must be from 1 to 22, not {level}.")
         before = None if older_than is None else time.time() - older_than.total_seconds()
         _log.info("Listing the files to archive.")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentfootprint.archive.chunks.liveness import Liveness
-from agentfootprint.archive.chunks.packs import PackHeader, Packs, origin_of, write_pack
+from agentfootprint.archive.chunks.packs import PackContents, Packs, origin_of, write_pack
 from agentfootprint.archive.format.sealing import ID_BYTES
 from agentfootprint.archive.progress import ArchiveProgress, ProgressMeter
 from agentfootprint.archive.repairing.set_aside import damaged_origins, list_set_aside
@@ -104,8 +104,8 @@ class _Pruner:
         for origin in sorted(origins, key=self._needed_bytes.__getitem__):
             name = self._editions[origin][-1]
             try:
-                header, body = _without_dead_chunks(self._packs, name, self._live.needed[origin])
-                self.result.freed_bytes -= write_pack(self._repository, origin, header, body)
+                contents, level = _without_dead_chunks(self._packs, name, self._live.needed[origin])
+                self.result.freed_bytes -= write_pack(self._repository, origin, contents, level)
             except NoRoomError as error:
                 failures.append(error)
             except DamageError as error:
@@ -129,12 +129,12 @@ class _Pruner:
 
 def _without_dead_chunks(
     packs: Packs, name: str, needed: NDArray[np.bool_]
-) -> tuple[PackHeader, bytes]:
-    """The header and body of a pack with only the `needed` chunks, at their old ordinals."""
+) -> tuple[PackContents, int]:
+    """A pack with only the `needed` chunks, at their old ordinals, and its zstd level."""
     header, starts, body = packs.load(name)
     is_present = header.lengths > 0  # Only these ordinals have an id.
     ids = np.frombuffer(header.ids, f"V{ID_BYTES}")[needed[is_present]]
     lengths = (header.lengths * needed).astype("<u2")
     ordinals = np.flatnonzero(needed).tolist()
     kept = b"".join(body[starts[ordinal] : starts[ordinal + 1]] for ordinal in ordinals)
-    return PackHeader(lengths.tobytes(), ids.tobytes(), header.level), kept
+    return PackContents(lengths.tobytes(), ids.tobytes(), kept), header.level

@@ -25,7 +25,7 @@ def add(
     repo: Repo,
     /,
     *paths: Annotated[Path, Parameter(name="PATH")],
-    level: int = 9,
+    level: int | None = None,
     older_than: str | None = None,
     remove_source: bool = False,
     quiet_for: str = "5min",
@@ -41,7 +41,7 @@ def add(
     paths
         Files and folders. Each is restored under its last part.
     level
-        The zstd level, from 1 to 22.
+        The zstd level, from 1 to 22. By default 9, or 3 for large data that hardly repeats.
     older_than
         Only files last written longer ago than this, such as 30d.
     remove_source

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from agentfootprint.archive.chunks.index import ChunkIndex
-from agentfootprint.archive.chunks.packs import DEFAULT_LEVEL, PackHeader, Packs, write_pack
+from agentfootprint.archive.chunks.packs import PackContents, Packs, write_pack
 from agentfootprint.archive.format.snapshot import Run
 from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.core.chunking import archive_chunker
@@ -40,7 +40,7 @@ class ChunkWriter:
     """
 
     def __init__(
-        self, repository: Repository, level: int = DEFAULT_LEVEL, pack_bytes: int | None = None
+        self, repository: Repository, level: int | None = None, pack_bytes: int | None = None
     ) -> None:
         self.stored_bytes = 0
         self.warnings: list[str] = []
@@ -148,10 +148,14 @@ class ChunkWriter:
 
     def _close(self, pack: _OpenPack) -> None:
         """Begin compressing and storing a full pack, beside the thread that fills the next."""
-        self._wait(leave=1 if self._level < _FIRST_HUNGRY_LEVEL else 0)
-        header = PackHeader(np.array(pack.sizes, "<u2").tobytes(), b"".join(pack.ids), self._level)
+        self._wait(leave=0 if self._level and self._level >= _FIRST_HUNGRY_LEVEL else 1)
+        contents = PackContents(
+            np.array(pack.sizes, "<u2").tobytes(), b"".join(pack.ids), pack.body
+        )
         origin = self._origins[pack.slot]
-        write = partial(write_pack, self._repository, origin, header, pack.body, self._cancelled)
+        write = partial(
+            write_pack, self._repository, origin, contents, self._level, self._cancelled
+        )
         self._writing.append(background.start(write))
 
     def _wait(self, leave: int) -> None:

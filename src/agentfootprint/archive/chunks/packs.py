@@ -9,6 +9,9 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Annotated, NamedTuple
 
@@ -16,18 +19,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from agentfootprint.archive.format.compression import compress, decompress
+from agentfootprint.archive.format.compression import compress, compress_suitably, decompress
 from agentfootprint.archive.format.sealing import ID_BYTES
 from agentfootprint.archive.format.snapshot import Run
 from agentfootprint.archive.storage.repository import Repository
 from agentfootprint.core.errors import DamageError
+from agentfootprint.core.executors import background
 
-DEFAULT_LEVEL = 9
 LARGEST_BODY = 1 << 28
 _NAME = re.compile(r"\w+/([0-9a-f]{16})-[0-9a-f]{8}")
 _USUAL_HEADER = 1 << 18
 _CACHE_BYTES = 100 << 20
 _PACKS_IN_VIEW = 3
+_MOST_COMING = 2
 
 
 class PackHeader(msgspec.Struct):
@@ -48,6 +52,14 @@ class PackHeader(msgspec.Struct):
         ordinals = np.flatnonzero(self.lengths).tolist()
         ids = (self.ids[at : at + ID_BYTES] for at in range(0, len(self.ids), ID_BYTES))
         return dict(zip(ordinals, ids, strict=True))
+
+
+class PackContents(NamedTuple):
+    """A pack that is yet to be compressed. `sizes` and `ids` are as in its header."""
+
+    sizes: bytes
+    ids: bytes
+    body: bytes | bytearray
 
 
 class LoadedPack(NamedTuple):
@@ -84,14 +96,20 @@ def decode_header(name: str, data: bytes) -> PackHeader:
 def write_pack(
     repository: Repository,
     origin: str,
-    header: PackHeader,
-    body: bytes | bytearray,
+    contents: PackContents,
+    level: int | None = None,
     cancelled: Event | None = None,
 ) -> int:
-    """Store a new edition, and return its size."""
+    """Store a new edition, and return its size. Without a `level`, the body decides it."""
+    sizes, ids, body = contents
+    if level is None:
+        level, frame = compress_suitably(body, cancelled)
+    else:
+        frame = compress(body, level, cancelled)
+    header = PackHeader(sizes, ids, level)
     name = f"packs/{origin}-{secrets.token_hex(4)}"
     sealed_header = repository.seal.seal(f"{name}#header", msgspec.msgpack.encode(header))
-    sealed_body = repository.seal.seal(f"{name}#body", compress(body, header.level, cancelled))
+    sealed_body = repository.seal.seal(f"{name}#body", frame)
     pack = len(sealed_header).to_bytes(4, "little") + sealed_header + sealed_body
     repository.backend.put(name, pack)
     return len(pack)
@@ -104,8 +122,7 @@ def write_chunks(repository: Repository, origin: str, chunks: dict[int, bytes]) 
     lengths = np.zeros(ordinals[-1] + 1, "<u2")
     lengths[ordinals] = list(map(len, in_order))
     ids = b"".join(map(repository.seal.chunk_id, in_order))
-    header = PackHeader(lengths.tobytes(), ids, DEFAULT_LEVEL)
-    write_pack(repository, origin, header, b"".join(in_order))
+    write_pack(repository, origin, PackContents(lengths.tobytes(), ids, b"".join(in_order)))
 
 
 class Packs:
@@ -116,6 +133,8 @@ class Packs:
         self._cache_bytes = cache_bytes or _CACHE_BYTES
         self._cache: dict[str, LoadedPack] = {}
         """By origin, with the least recently used first."""
+        self._coming: dict[str, Future[LoadedPack]] = {}
+        """By origin, the packs that other threads are loading."""
         self._damaged: dict[str, str] = {}
         """For each origin that failed to load, the error's message."""
         self.checked: set[str] = set()
@@ -194,6 +213,14 @@ class Packs:
 
     def empty_cache(self) -> None:
         self._cache.clear()
+        self._coming.clear()
+
+    def load_ahead(self, runs: Sequence[Run]) -> None:
+        """Begin loading the first few packs of runs that will be asked for soon."""
+        for origin in dict.fromkeys(origin for origin, _, _ in runs):
+            is_known = origin in self._cache or origin in self._coming or origin in self._damaged
+            if not is_known and len(self._coming) < _MOST_COMING:
+                self._coming[origin] = background.start(partial(self.load, self.fullest(origin)))
 
     def _cached(self, origin: str) -> LoadedPack:
         if origin in self._damaged:
@@ -210,12 +237,12 @@ class Packs:
         return pack
 
     def _load_current(self, origin: str) -> LoadedPack:
-        try:
-            return self.load(self.fullest(origin))
-        except DamageError:
-            # Readers take no lease, so a prune may have replaced this edition since we listed it.
-            self._list_packs()
-            return self.load(self.fullest(origin))
+        coming = self._coming.pop(origin, None)
+        with suppress(DamageError):
+            return background.result_of(coming) if coming else self.load(self.fullest(origin))
+        # Readers take no lease, so a prune may have replaced this edition since we listed it.
+        self._list_packs()
+        return self.load(self.fullest(origin))
 
     def join(self, runs: Sequence[Run], limit: int) -> bytes:
         """The bytes of some runs, which must come to no more than `limit`.

@@ -1,6 +1,7 @@
 """Storing a segment of a file as chunks and a recipe, and reading it back."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 from blake3 import blake3
@@ -16,6 +17,8 @@ from agentfootprint.archive.format.snapshot import (
     segment_count,
 )
 from agentfootprint.core.errors import DamageError
+
+_SEGMENTS_AHEAD = 3  # A pack holds two, so the next is decompressed while this one is used.
 
 
 class SegmentRecipe(msgspec.Struct, array_like=True):
@@ -74,4 +77,7 @@ def read_segment(packs: Packs, entry: SnapshotEntry, index: int) -> bytes:
 def read_file(packs: Packs, entry: SnapshotEntry) -> Iterator[bytes]:
     """A file's bytes, one checked segment at a time."""
     for index in range(segment_count(entry.size)):
+        for later in entry.segments[index + 1 : index + 1 + _SEGMENTS_AHEAD]:
+            with suppress(DamageError):  # It is reported when that segment's turn comes.
+                packs.load_ahead(read_recipe(packs, later).runs)
         yield read_segment(packs, entry, index)

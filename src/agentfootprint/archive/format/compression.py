@@ -10,6 +10,23 @@ from agentfootprint.core.zstd import zstd
 _WINDOW_LOG = 25  # A whole pack.
 _BLOCK_BYTES = 1 << 17  # zstd's own. Working in such steps costs up to about 1% in size.
 
+_THOROUGH_LEVEL, _FAST_LEVEL = 9, 3
+_QUICK_AT_ANY_LEVEL = 16 << 20
+_REPETITIVE_RATIO = 6
+
+
+def compress_suitably(data: bytes | bytearray, cancelled: Event | None = None) -> tuple[int, bytes]:
+    """Compress the data at a level that suits it, and give that level with the frame.
+
+    On text that does not repeat, the thorough level takes four times as long and saves 6%. On
+    repetitive data it is quick, and saves much more.
+    """
+    if len(data) > _QUICK_AT_ANY_LEVEL:
+        frame = compress(data, _FAST_LEVEL, cancelled)
+        if len(data) < _REPETITIVE_RATIO * len(frame):
+            return _FAST_LEVEL, frame
+    return _THOROUGH_LEVEL, compress(data, _THOROUGH_LEVEL, cancelled)
+
 
 def compress(data: bytes | bytearray, level: int, cancelled: Event | None = None) -> bytes:
     """Compress the data as one frame.
