@@ -38,7 +38,7 @@ def scan_command(
     Parameters
     ----------
     paths
-        Files, folders, PostgreSQL URLs, and s3://, az:// or gs:// prefixes. With none, the known
+        Files, folders, database URLs, and s3://, az:// or gs:// prefixes. With none, the known
         agent stores on this machine.
     inputs
         The files that the agent was given, to count their copies (echo).

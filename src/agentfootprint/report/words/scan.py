@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from agentfootprint.core.server_products import product_of
 from agentfootprint.core.units import format_bytes, format_ratio, plural
 from agentfootprint.measure.footprint import Footprint, Repeat, Share, why_missing
 from agentfootprint.measure.metrics.table import Output, metrics_in
@@ -163,7 +164,7 @@ def _growth(footprint: Footprint) -> str:
 def _database_lines(footprint: Footprint) -> Iterator[tuple[str, str]]:
     for database in footprint.databases:
         sizes = {"logical": database.logical, "stored": database.stored}
-        yield "PostgreSQL", _amounts({**sizes, "on disk": database.on_disk})
+        yield product_of(database.name).title, _amounts({**sizes, "on disk": database.on_disk})
 
 
 def _undecoded(footprint: Footprint) -> str:
