@@ -23,6 +23,8 @@ def scan_command(
     by: list[str] | None = None,
     top: int | None = None,
     quick: bool = False,
+    sample: bool = False,
+    seed: int | None = None,
     details: bool = False,
     show_content: bool = False,
     level: int = 1,
@@ -51,6 +53,10 @@ def scan_command(
         How many rows to name on each level of the breakdown.
     quick
         Only sizes by file and table, free pages and write-ahead logs. Decodes nothing.
+    sample
+        Estimate the breakdown and findings from a sample, with 95% intervals, in seconds.
+    seed
+        Draw another sample. The same seed on the same store gives the same estimate.
     details
         Show every finding and warning, the breakdown, the most repeated values and the metrics.
     show_content
@@ -70,6 +76,7 @@ def scan_command(
     """
     from agentfootprint.cli.printed_commands import with_commands_rehearsed
     from agentfootprint.measure.conversations.reconstructability import require_calls
+    from agentfootprint.measure.engine.long_scan import LongScanNotice
     from agentfootprint.measure.footprint import Dimension
     from agentfootprint.measure.scan import DEFAULT_BY, scan
     from agentfootprint.report.output import check_page, save_page
@@ -78,6 +85,8 @@ def scan_command(
     from agentfootprint.report.terminal.scan import HEIGHT, render_scan
 
     check_page(html)
+    if seed is not None and not sample:
+        raise UsageError("--seed chooses a sample, so it goes with --sample.")
     if requests:
         if quick:
             raise UsageError("A quick scan decodes nothing, so it cannot verify --requests.")
@@ -87,7 +96,14 @@ def scan_command(
         raise UsageError("--snapshot goes with exactly one archive.")
     archived = open_archive(paths[0], password_file).snapshot(snapshot) if snapshot else None
     brief = not (details or show_content or json)
-    with show_progress("Scanning") as progress:
+    notice = LongScanNotice()
+    with show_progress("Scanning") as show:
+
+        def progress(done: int, total: int) -> None:
+            show(done, total)
+            if not (quick or sample):
+                notice.advance(done, total)
+
         footprint = scan(
             archived or paths or stores_on_this_machine(),
             inputs=inputs,
@@ -96,6 +112,8 @@ def scan_command(
             top=_DEFAULT_TOP if top is None else top,
             outline=bool(html) and not quick,
             quick=quick,
+            sample=sample,
+            seed=seed or 0,
             show_content=show_content,
             level=level,
             jobs=jobs,
@@ -103,7 +121,8 @@ def scan_command(
             isolate=False,
             progress=progress,
         )
-    footprint = with_commands_rehearsed(footprint, quick=quick)
+    if footprint.sample is None:  # A rehearsal would read all that the sample has spared.
+        footprint = with_commands_rehearsed(footprint, quick=quick)
     warnings = _first_few(footprint.warnings) if brief else list(footprint.warnings)
     if not snapshot:
         for path in filter(_is_archive, paths):

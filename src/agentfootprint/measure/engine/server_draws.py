@@ -22,10 +22,10 @@ from agentfootprint.sources.servers.server import ServerTable, UnreadableTableEr
 _SURVEYED_ROWS = 40_000
 _FEWEST_SURVEYED_ROWS = 500
 _MOST_SESSION_ROWS = 20_000
-_FEWEST_PICKS, _MOST_PICKS = 24, 300
-_LARGEST_SESSION_SHARE = 1 / 12
+_FEWEST_PICKS, _MOST_PICKS = 32, 128
+_LARGEST_SESSION_SHARE = 1 / 16
 """Of the budget. A larger session is read in runs."""
-_LOOSE_RUN_SHARE = 1 / 200
+_LOOSE_RUN_SHARE = 1 / 128
 _MOST_OVERSPENDING = 3
 
 Rows = dict[str, list[RowStub]]
@@ -44,8 +44,9 @@ class ServerDraw(Struct, frozen=True):
     """Whether it is all of a session, or all of a table."""
 
     @property
-    def size(self) -> int:
-        return _size(self.rows)
+    def stored(self) -> dict[str, int]:
+        """The bytes that its rows take on the server, by table."""
+        return {table: sum(row.size for row in rows) for table, rows in self.rows.items()}
 
 
 class ServerDrawer:

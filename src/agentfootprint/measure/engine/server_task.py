@@ -1,19 +1,25 @@
 """The task that reads a database on a server."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
 from msgspec import Struct
 
+from agentfootprint.core.errors import UsageError
+from agentfootprint.frameworks.profile import Layout
 from agentfootprint.frameworks.recognise import recognise
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine import owners
+from agentfootprint.measure.engine.long_scan import LongScanNotice
 from agentfootprint.measure.engine.record_meter import RecordMeter
+from agentfootprint.measure.engine.server_draws import ServerDraw, ServerDrawer
 from agentfootprint.measure.footprint import Database
 from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.sources.baseline import Baseline
-from agentfootprint.sources.records import Batch, Pages
+from agentfootprint.sources.records import Batch, Gap, Pages
 from agentfootprint.sources.row_times import BorrowedTime
+from agentfootprint.sources.servers.sampling import SamplingView
 from agentfootprint.sources.servers.server import (
     Server,
     ServerTable,
@@ -48,32 +54,66 @@ class ServerTask(Struct):
         return cls(server, size, at_baseline, unchanged, at_baseline is not None and not counted)
 
     def run(self, tally: Tally, settings: ScanSettings) -> None:
-        name = self.server.name
-        meter = RecordMeter(tally, settings, name, settings.now)
+        meter = RecordMeter(tally, settings, self.server.name, settings.now)
         found = []
         with self.server.connect() as view:
             if "session" in settings.dimensions and not settings.quick:
                 meter.owners = _owners(view)
-            for table in view.measure_tables():
-                if table.name in self.unchanged_tables:
-                    continue
-                meter.note_table(table.name, table.columns)
-                sizes = Database(table.name, None, None, table.on_disk, table.indexes, None)
-                sizes.added = self._growth(table)
-                if table.gap:
-                    meter.measure_rows([table.gap])
-                elif not settings.quick:
+            tables = self._counted_tables(view)
+            pace = _Pace(tables)
+            for table in tables:
+                sizes = self._sizes_on_disk(table, meter)
+                if not (table.gap or settings.quick):
                     bytes_before, rows_before = tally.record_bytes.total(), tally.records.total()
-                    meter.measure_rows(view.read_rows(table, settings.limits, _time_rule(table)))
+                    rows = view.read_rows(table, settings.limits, _time_rule(table))
+                    meter.measure_rows(pace.watching(table, rows))
                     if _was_read_whole(table, tally):
                         sizes.logical = tally.record_bytes.total() - bytes_before
                         sizes.rows = tally.records.total() - rows_before
                         sizes.stored = table.stored
                 found.append(sizes)
-        on_disk = {table.name: table.on_disk for table in found}
-        indexes = {table.name: table.indexes for table in found}
-        tally.pages[name] = Pages(on_disk, 0, sum(on_disk.values()), indexes)
-        tally.databases.append(self._in_all(found, sum(on_disk.values())))
+        self._note_sizes(found, tally)
+
+    def sampled(
+        self, settings: ScanSettings, budget: int, seed: int
+    ) -> tuple[Tally, list[tuple[ServerDraw, Tally]]]:
+        """A tally of the exact sizes, and one for each draw of about `budget` bytes in all."""
+        name, frame = self.server.name, Tally(settings.fingerprints)
+        with self.server.connect() as view:
+            if not isinstance(view, SamplingView):
+                raise UsageError(f"{name} cannot be sampled. Scan it without --sample.")
+            meter = RecordMeter(frame, settings, name, settings.now)
+            tables = self._counted_tables(view)
+            self._note_sizes([self._sizes_on_disk(table, meter) for table in tables], frame)
+            readable = {table.name: table for table in tables if not table.gap}
+            columns = {table.name: _session_column(table) for table in readable.values()}
+            drawer = ServerDrawer(view, list(readable.values()), columns, budget, seed)
+            drawn = []
+            for draw in drawer.draw():
+                tally = Tally(settings.fingerprints)
+                of_draw = RecordMeter(tally, settings, name, settings.now)
+                for table, rows in draw.rows.items():
+                    of_draw.measure_rows(view.read_stubs(readable[table], rows, settings.limits))
+                drawn.append((draw, tally.compact()))
+            meter.measure_rows(drawer.gaps)
+        return frame, drawn
+
+    def _counted_tables(self, view: ServerView[Any]) -> list[ServerTable]:
+        return [table for table in view.measure_tables() if table.name not in self.unchanged_tables]
+
+    def _sizes_on_disk(self, table: ServerTable, meter: RecordMeter) -> Database:
+        """What is known of a table without its rows. The meter is told of it, and of any gap."""
+        meter.note_table(table.name, table.columns)
+        if table.gap:
+            meter.measure_rows([table.gap])
+        added = self._growth(table)
+        return Database(table.name, None, None, table.on_disk, table.indexes, None, added=added)
+
+    def _note_sizes(self, tables: list[Database], tally: Tally) -> None:
+        on_disk = {table.name: table.on_disk for table in tables}
+        indexes = {table.name: table.indexes for table in tables}
+        tally.pages[self.server.name] = Pages(on_disk, 0, sum(on_disk.values()), indexes)
+        tally.databases.append(self._in_all(tables, sum(on_disk.values())))
 
     def _growth(self, table: ServerTable) -> int | None:
         if self.at_baseline is None:
@@ -93,6 +133,21 @@ class ServerTask(Struct):
             tables=tables,
             added=None if self.at_baseline is None else added,
         )
+
+
+class _Pace:
+    """A database is one task, so only the task itself can tell how far it has come."""
+
+    def __init__(self, tables: list[ServerTable]) -> None:
+        self._total = sum(table.on_disk - table.indexes for table in tables)
+        self._finished = 0
+        self._notice = LongScanNotice()
+
+    def watching(self, table: ServerTable, rows: Iterator[Batch | Gap]) -> Iterator[Batch | Gap]:
+        for batch in rows:
+            self._notice.advance(self._finished + table.stored, self._total)
+            yield batch
+        self._finished += table.on_disk - table.indexes
 
 
 def _is_unchanged(
@@ -120,8 +175,17 @@ def _owners(view: ServerView[Any]) -> dict[str, owners.Owners]:
 
 def _time_rule(table: ServerTable) -> BorrowedTime | None:
     """How other tables date this one's rows, if its layout says that they do."""
-    _, layout = recognise(Batch("row", [dict.fromkeys(table.columns)], [0], [], table.name))
-    return layout.time if isinstance(layout.time, BorrowedTime) else None
+    time = _layout_of(table).time
+    return time if isinstance(time, BorrowedTime) else None
+
+
+def _session_column(table: ServerTable) -> str | None:
+    session = _layout_of(table).session
+    return session if isinstance(session, str) and session in table.columns else None
+
+
+def _layout_of(table: ServerTable) -> Layout:
+    return recognise(Batch("row", [dict.fromkeys(table.columns)], [0], [], table.name))[1]
 
 
 def _was_read_whole(table: ServerTable, tally: Tally) -> bool:

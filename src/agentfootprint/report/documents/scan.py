@@ -9,6 +9,7 @@ from agentfootprint.measure.footprint import Finding, Footprint, Repeat
 from agentfootprint.report.charts.scan import icicle
 from agentfootprint.report.documents.explorer import whole_store
 from agentfootprint.report.elements import Block, Card, Chart, Document, Explorer, Section, Table
+from agentfootprint.report.words.estimates import how_sampled, interval_text, marked_size
 from agentfootprint.report.words.findings import (
     RISKS,
     advice,
@@ -18,6 +19,8 @@ from agentfootprint.report.words.findings import (
     verdict,
 )
 from agentfootprint.report.words.scan import (
+    breakdown_figures,
+    breakdown_headings,
     breakdown_rows,
     command_lines,
     headline,
@@ -42,7 +45,7 @@ def scan_document(footprint: Footprint) -> Document:
     )
     return Document(
         title="Why this store is big" if cause else "What this store holds",
-        subtitle=headline(footprint),
+        subtitle=". ".join(filter(None, (headline(footprint), how_sampled(footprint)))),
         lead=_card(cause, footprint) if cause else _verdict(footprint),
         headlines=(),
         warnings=footprint.warnings,
@@ -72,7 +75,10 @@ def _verdict(footprint: Footprint) -> Card:
 
 
 def _card(finding: Finding, footprint: Footprint) -> Card:
-    size = f"{format_bytes(finding.bytes)} of {format_bytes(footprint.bytes.total)}"
+    size = marked_size(finding.bytes, finding.interval)
+    if finding.interval:
+        size += f" ({interval_text(finding.interval)})"
+    size += f" of {format_bytes(footprint.bytes.total)}"
     return Card(
         title=title(finding),
         figure=size if finding.bytes else "",
@@ -101,8 +107,8 @@ def _breakdown(footprint: Footprint) -> Iterator[Block]:
     rows = list(breakdown_rows(footprint.breakdown, total))
     by = footprint.parameters.get("by")
     yield Table(
-        ("Part", "Size", "Share", "Count", "Largest"),
-        [row[1:] for row in rows],
+        ("Part", *breakdown_headings(footprint)),
+        [(row.name, *breakdown_figures(row, footprint)) for row in rows],
         depths=[row.depth for row in rows],
         folded=f"All parts by {' and '.join(by)}" if isinstance(by, list) else "All parts",
         stacks=True,

@@ -5,12 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
-from agentfootprint.core.units import plural
 from agentfootprint.report.terminal.console import make_console
 
 _QUIET_SECONDS = 10
-_PACE_SECONDS = 3
-_LONG_SECONDS = 60
 
 _log = logging.getLogger(__name__)
 
@@ -43,31 +40,6 @@ def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
             console.print(f"{label}: {done / max(total, 1):.0%}")
 
     yield report
-
-
-def with_forecast(
-    report: Callable[[int, int], None],
-    advice: str,
-    clock: Callable[[], float] = time.monotonic,
-) -> Callable[[int, int], None]:
-    """`report`, which also warns once, with `advice`, if the work will take over a minute."""
-    first: tuple[float, int] | None = None
-    has_warned = False
-
-    def advance(done: int, total: int) -> None:
-        nonlocal first, has_warned
-        report(done, total)
-        # The pace is taken from the first report on, so that starting up is no part of it.
-        first = first or (clock(), done)
-        elapsed, advanced = clock() - first[0], done - first[1]
-        if has_warned or elapsed < _PACE_SECONDS or advanced <= 0:
-            return
-        left = (total - done) * elapsed / advanced
-        if left > _LONG_SECONDS:
-            has_warned = True
-            _log.warning("This will take about %s. %s", plural(round(left / 60), "minute"), advice)
-
-    return advance
 
 
 @contextmanager

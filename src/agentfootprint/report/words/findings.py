@@ -56,6 +56,8 @@ def verdict(footprint: Footprint) -> str:
         return "This store is healthy"
     if not footprint.bytes.total:
         return "Nothing is stored"
+    if footprint.sample:
+        return "No waste was found in the sample"
     if footprint.records is None:
         return "Sizes only: a quick scan does not look for causes"
     return "No waste was found" + ("" if footprint.complete else " in what could be read")

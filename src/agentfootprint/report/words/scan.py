@@ -10,6 +10,7 @@ from agentfootprint.core.server_products import product_of
 from agentfootprint.core.units import format_bytes, format_ratio, plural
 from agentfootprint.measure.footprint import Footprint, Repeat, Share, why_missing
 from agentfootprint.measure.metrics.table import Output, metrics_in
+from agentfootprint.report.words.estimates import interval_text, marked_size
 from agentfootprint.report.words.metrics import format_figure, metric_label
 from agentfootprint.run.results import RunResult
 
@@ -28,6 +29,8 @@ def headline(footprint: Footprint) -> str:
     line = f"{format_bytes(footprint.bytes.total)} in {' and '.join(holders)}"
     if footprint.tools:
         line += f" ({', '.join(footprint.tools[:4])}{', …' * (len(footprint.tools) > 4)})"
+    if footprint.sample:
+        line += " (sampled)"
     return line + ("" if footprint.complete else " (incomplete)")
 
 
@@ -51,6 +54,8 @@ class BreakdownRow(NamedTuple):
     percent: str
     number: str
     largest: str
+    interval: str
+    """Empty where the size is exact."""
 
 
 def breakdown_rows(
@@ -59,9 +64,22 @@ def breakdown_rows(
     """Each row, followed by those beneath it."""
     for share in shares:
         is_path = in_path or share.by == "path"
-        size, percent = format_bytes(share.bytes), f"{share.bytes / total:.1%}"
-        yield BreakdownRow(depth, share.name, size, percent, *counted(share, in_path=is_path))
+        size, percent = marked_size(share.bytes, share.interval), f"{share.bytes / total:.1%}"
+        number, largest = counted(share, in_path=is_path)
+        interval = interval_text(share.interval)
+        yield BreakdownRow(depth, share.name, size, percent, number, largest, interval)
         yield from breakdown_rows(share.children, total, depth + 1, in_path=is_path)
+
+
+def breakdown_headings(footprint: Footprint) -> tuple[str, ...]:
+    """The headings of `breakdown_figures`. A sample gives intervals in the place of counts."""
+    rest = ("95% interval",) if footprint.sample else ("Count", "Largest")
+    return "Size", "Share", *rest
+
+
+def breakdown_figures(row: BreakdownRow, footprint: Footprint) -> tuple[str, ...]:
+    rest = (row.interval or "exact",) if footprint.sample else (row.number, row.largest)
+    return row.size, row.percent, *rest
 
 
 def places(repeat: Repeat) -> Iterator[str]:
@@ -73,7 +91,8 @@ def places(repeat: Repeat) -> Iterator[str]:
 def metric_lines(footprint: Footprint) -> list[tuple[str, str]]:
     """The labelled lines under "Metrics". One that has nothing to say is left out."""
     lines = [
-        ("Kinds of data", _amounts(msgspec.structs.asdict(footprint.channels))),
+        ("Kinds of data", _channels(footprint)),
+        *_sample_lines(footprint),
         ("Content", _content(footprint)),
         ("Duplication", _duplication(footprint)),
         ("Compressibility", _compressibility(footprint)),
@@ -98,6 +117,29 @@ def why_ratios_differ(footprint: Footprint) -> str:
         "(stream), and of the files (raw). Compression also shortens what is distinct. None of "
         "them is what a fix frees, since a working store needs its keys and indexes."
     )
+
+
+def _channels(footprint: Footprint) -> str:
+    intervals = footprint.sample.intervals if footprint.sample else {}
+    parts = []
+    for name, size in msgspec.structs.asdict(footprint.channels).items():
+        if size:
+            interval = intervals.get(f"channels.{name}")
+            within = f" ({interval_text(interval)})" if interval else ""
+            parts.append(f"{name} {marked_size(size, interval)}{within}")
+    return ", ".join(parts)
+
+
+def _sample_lines(footprint: Footprint) -> Iterator[tuple[str, str]]:
+    sample = footprint.sample
+    if sample is None:
+        return
+    if footprint.records and (interval := sample.intervals.get("records")):
+        yield "Records", f"~{footprint.records:,} ({interval.low:,} to {interval.high:,})"
+    if sample.content_duplication:
+        ratio = format_ratio(sample.content_duplication)
+        yield "In the sample", f"content duplication {ratio}; the whole store's may be higher"
+    yield "Sample's limits", " ".join(sample.notes)
 
 
 def _content(footprint: Footprint) -> str:

@@ -10,8 +10,11 @@ from agentfootprint.core.text import printable
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import Finding, Footprint
 from agentfootprint.report.terminal.console import indented, labelled_lines, with_title
+from agentfootprint.report.words.estimates import how_sampled, size_with_interval
 from agentfootprint.report.words.findings import advice, main_cause, space_to_be_had, title, verdict
 from agentfootprint.report.words.scan import (
+    breakdown_figures,
+    breakdown_headings,
     breakdown_rows,
     headline,
     metric_lines,
@@ -23,6 +26,7 @@ from agentfootprint.report.words.scan import (
 def render_details(footprint: Footprint) -> RenderableType:
     return Group(
         Text(printable(headline(footprint)), "bold"),
+        *([Text(how_sampled(footprint), "dim")] if footprint.sample else []),
         *_findings(footprint),
         *render_breakdown(footprint),
         *_repeats(footprint),
@@ -34,12 +38,13 @@ def render_breakdown(footprint: Footprint) -> Iterator[RenderableType]:
     rows = list(breakdown_rows(footprint.breakdown, footprint.bytes.total))
     if not rows:
         return
-    grid = _grid(_figure(), _figure(), _figure(), _figure(), _words())
-    grid.add_row("Size", "Share", "Count", "Largest", style="dim")
+    headings = breakdown_headings(footprint)
+    grid = _grid(*(_figure() for _ in headings), _words())
+    grid.add_row(*headings, style="dim")
     for row in rows:
         name = Text("  " * row.depth + printable(row.name))
         style = "dim" if row.depth else None
-        grid.add_row(row.size, row.percent, row.number, row.largest, name, style=style)
+        grid.add_row(*breakdown_figures(row, footprint), name, style=style)
     yield with_title("Where", indented(grid))
 
 
@@ -65,7 +70,7 @@ def _findings(footprint: Footprint) -> Iterator[RenderableType]:
 
 
 def _finding(finding: Finding) -> Iterator[RenderableType]:
-    size = f"{format_bytes(finding.bytes)}, " if finding.bytes else ""
+    size = f"{size_with_interval(finding.bytes, finding.interval)}, " if finding.bytes else ""
     yield Text(f"\n{title(finding)} ({size}{finding.kind})", "bold yellow")
     yield indented(Text(printable(finding.evidence)))
     if gain := space_to_be_had(finding):

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from agentfootprint.core.text import printable
-from agentfootprint.core.units import format_bytes, plural
+from agentfootprint.core.units import plural
 from agentfootprint.measure.footprint import Finding, Footprint
 from agentfootprint.report.terminal.scan.screen import Paragraph, Screen
+from agentfootprint.report.words.estimates import how_sampled, marked_size, size_with_interval
 from agentfootprint.report.words.findings import (
     RISKS,
     advice,
@@ -21,6 +22,7 @@ from agentfootprint.report.words.scan import breakdown_rows, headline, metric_li
 
 HEIGHT = 24
 _USUAL_WIDTH = 78
+_SIZE_WIDTH = 7
 _PARTS_NAMED = 3
 _OTHER_CAUSES_NAMED = 2
 # How much each paragraph is needed, where the screen is too short for all of them.
@@ -33,6 +35,7 @@ def summarise_scan(footprint: Footprint, *, with_parts: bool, height: int = HEIG
     hint = "--details says more, and --html FILE writes a page to explore."
     paragraphs = [
         Paragraph(_plain(headline(footprint), "bold"), _ANSWER, 1, indent=0),
+        *_how_sampled(footprint),
         *(_cause(cause) if cause else _verdict(footprint)),
         *_other_findings(footprint, cause),
         *(_largest_parts(footprint) if with_parts else ()),
@@ -50,6 +53,11 @@ def _labelled(label: str, text: str, style: str = "green") -> Text:
     return Text.assemble((f"{label}: ", style), printable(text))
 
 
+def _how_sampled(footprint: Footprint) -> Iterator[Paragraph]:
+    if footprint.sample:
+        yield Paragraph(Text(how_sampled(footprint), "dim"), _ANSWER, 2, indent=0)
+
+
 def _verdict(footprint: Footprint) -> Iterator[Paragraph]:
     heading = Text(verdict(footprint), "bold green" if footprint.healthy else "bold")
     yield Paragraph(heading, _ANSWER, 1, indent=0, starts_group=True)
@@ -58,7 +66,8 @@ def _verdict(footprint: Footprint) -> Iterator[Paragraph]:
 
 
 def _cause(finding: Finding) -> Iterator[Paragraph]:
-    heading = _plain(f"{title(finding)} ({format_bytes(finding.bytes)})", "bold yellow")
+    size = size_with_interval(finding.bytes, finding.interval)
+    heading = _plain(f"{title(finding)} ({size})", "bold yellow")
     yield Paragraph(heading, _ANSWER, 1, indent=0, starts_group=True)
     yield Paragraph(_plain(finding.evidence), _EVIDENCE, 2)
     if gain := space_to_be_had(finding):
@@ -86,7 +95,7 @@ def _other_findings(footprint: Footprint, cause: Finding | None) -> Iterator[Par
 def _in_brief(finding: Finding, cause: Finding) -> str:
     """A further cause. Its tool is named if it is another, since the two may have one title."""
     whose = f"{finding.tool}, " if finding.tool and finding.tool != cause.tool else ""
-    return f"{title(finding)} ({whose}{format_bytes(finding.bytes)})."
+    return f"{title(finding)} ({whose}{marked_size(finding.bytes, finding.interval)})."
 
 
 def _largest_parts(footprint: Footprint) -> Iterator[Paragraph]:
@@ -98,11 +107,14 @@ def _largest_parts(footprint: Footprint) -> Iterator[Paragraph]:
         shares = [replace(shares[0], children=shares[0].children[:_PARTS_NAMED])]
     else:
         shares = [replace(share, children=[]) for share in shares]
+    width = _SIZE_WIDTH + bool(footprint.sample)  # An estimate has a mark before it.
     for place, row in enumerate(breakdown_rows(shares, total)):
-        line = _plain(f"{row.size:>7}  {row.percent:>6}  {'  ' * row.depth}{row.name}")
-        note = f"  {row.number}, largest {row.largest}"
-        if row.number and line.cell_len + len(note) <= _USUAL_WIDTH:
-            line.append(note, "dim")
+        line = _plain(f"{row.size:>{width}}  {row.percent:>6}  {'  ' * row.depth}{row.name}")
+        note = row.interval
+        if row.number and not footprint.sample:
+            note = f"{row.number}, largest {row.largest}"
+        if note and line.cell_len + 2 + len(note) <= _USUAL_WIDTH:
+            line.append(f"  {note}", "dim")
         yield Paragraph(line, _PARTS, starts_group=place == 0)
 
 
