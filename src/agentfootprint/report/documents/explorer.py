@@ -4,6 +4,7 @@ from agentfootprint.core.text import printable
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import NO_LABEL, SHARED, Share
 from agentfootprint.report.elements import Part
+from agentfootprint.report.words.estimates import interval_text, marked_size
 from agentfootprint.report.words.scan import counted
 
 _OVERHEAD = "(overhead)"
@@ -28,12 +29,15 @@ def _parts(shares: list[Share], *, in_path: bool) -> list[Part]:
 
 def _part(share: Share, *, in_path: bool) -> Part:
     number, largest = counted(share, in_path=in_path)
-    notes = (_MEANINGS.get(share.name), number and f"{number}, largest {largest}")
+    extent = number and f"{number}, largest {largest}"
+    if share.interval:
+        extent = f"95% interval: {interval_text(share.interval)}"
+    notes = (_MEANINGS.get(share.name), extent)
     return Part(
         name=f"(no {share.by})" if share.name == NO_LABEL else printable(share.name),
         level=_LEVELS.get(share.by, share.by.capitalize()),
         bytes=share.bytes,
-        size=format_bytes(share.bytes),
+        size=marked_size(share.bytes, share.interval),
         note="; ".join(filter(None, notes)),
         parts=_parts(share.children, in_path=in_path),
     )

@@ -26,5 +26,5 @@ def how_sampled(footprint: Footprint) -> str:
         return ""
     return (
         f"Estimated from {format_bytes(sample.bytes)} in {plural(sample.runs, 'run')} of records "
-        f"(seed {sample.seed}). The total is exact, ~ marks estimates, and ranges are 95% intervals."
+        f"(seed {sample.seed}). The total is exact. ~ marks an estimate, with its 95% interval."
     )
