@@ -2,9 +2,11 @@
 
 import re
 
+import msgspec
+
 from agentfootprint.frameworks.fields import Record, head
 from agentfootprint.sources.compact.recipes import DIGEST_BYTES
-from agentfootprint.sources.row_times import BorrowedTime
+from agentfootprint.sources.row_times import BorrowedTime, Loans
 
 UUID6 = re.compile(rb"([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-")
 
@@ -33,6 +35,24 @@ _SECONDS = f"""
              || substr(checkpoint_id, 16, 3))::bit(60)::bigint / 10000000 - {_GREGORIAN_TO_UNIX}
     END"""
 
+
+class _Versions(msgspec.Struct):
+    channel_versions: dict[str, str | int | float]
+
+
+def _blobs_named(row: Record) -> Loans:
+    """The keys of the blobs that a row of `checkpoints` names, each with the checkpoint's time."""
+    if (seconds := checkpoint_time(row)) is None:
+        return
+    try:
+        versions = msgspec.json.decode(row["checkpoint"], type=_Versions).channel_versions
+        thread = row["thread_id"], row["checkpoint_ns"]
+    except (KeyError, TypeError, ValueError, RecursionError, msgspec.DecodeError):
+        return  # Its blobs stay undated, unless another checkpoint names them.
+    for channel, version in versions.items():
+        yield (*thread, channel.encode(), str(version).encode()), seconds
+
+
 BLOB_TIME = BorrowedTime(
     key=("thread_id", "checkpoint_ns", "channel", "version"),
     lenders=("checkpoints",),
@@ -41,6 +61,7 @@ BLOB_TIME = BorrowedTime(
         FROM ONLY {{checkpoints}},
              jsonb_each_text(checkpoint -> 'channel_versions') AS used (channel, version)
         GROUP BY 1, 2, 3, 4""",
+    lend=_blobs_named,
 )
 """A blob is as old as the first checkpoint that names its version."""
 
