@@ -3,12 +3,15 @@
 from collections.abc import Callable
 
 from agentfootprint.core.operands import scheme_of
+from agentfootprint.sources.servers.mysql.server import MySqlServer
 from agentfootprint.sources.servers.postgres.server import PostgresServer
 from agentfootprint.sources.servers.server import Server
 
 SERVER_KINDS: dict[str, Callable[[str], Server]] = {
     "postgresql": PostgresServer,
     "postgres": PostgresServer,
+    "mysql": MySqlServer,
+    "mariadb": MySqlServer,
 }
 """Each is given the URL as it was typed. It must import its driver only when it is used."""
 
