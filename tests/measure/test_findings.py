@@ -190,7 +190,9 @@ def opaque(store):
 @pytest.mark.parametrize("kind", [kind.name for kind in KINDS])
 def test_each_cause_alone_gives_its_finding_alone(kind, tmp_path, monkeypatch):
     if kind == "near-size-limit":
-        monkeypatch.setattr("agentfootprint.measure.findings.kinds.exposure._ROW_LIMIT", 100_000)
+        monkeypatch.setattr(
+            "agentfootprint.measure.findings.kinds.exposure._SQLITE_ROW_LIMIT", 100_000
+        )
     store = tmp_path / "store"
     store.mkdir()
     globals()[kind.replace("-", "_")](store)

@@ -115,7 +115,9 @@ class Profile:
     layouts: tuple[Layout, ...] = ()
     remedies: Mapping[str, Remedy] = field(default_factory=dict)
     """By finding kind, or by "kind:mark" for files in which `mark` gave that word. A file also
-    has the mark "database" or "file", which is tried first, and "sqlite" or "postgres", last."""
+    has the mark "database" or "file", which is tried first, and "sqlite" or a server's key, such as
+    "postgres", last. On any other server each mark also comes after "server-" and, if `prune` works
+    there, after "prunable-server-"."""
     mark: Field | None = None
     locations: tuple[Location, ...] = ()
     reader: type[Reader] = GeneralReader

@@ -1,6 +1,7 @@
 """What was on disk before the agent ran."""
 
 import errno
+import logging
 import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -15,8 +16,11 @@ from agentfootprint.core.operands import one_or_many
 from agentfootprint.sources.files.blocks import data_spans, read_spans
 from agentfootprint.sources.files.special_names import is_credential_file
 from agentfootprint.sources.files.tree import File, StrPath, Tree, Unreadable, folders
+from agentfootprint.sources.servers.absent import NoSuchDatabaseError
 from agentfootprint.sources.servers.kinds import server_at
 from agentfootprint.sources.servers.server import Server, TableState, UnreadableTableError
+
+_log = logging.getLogger(__name__)
 
 
 class Baseline(Struct, frozen=True):
@@ -66,11 +70,14 @@ def take_baseline(
 
 
 def _table_states(server: Server) -> dict[str, TableState]:
-    with server.connect() as view:
-        try:
+    try:
+        with server.connect() as view:
             return {table.name: view.state_of(table) for table in view.list_tables()}
-        except UnreadableTableError as error:
-            raise FootprintError(f"Cannot take a baseline of {server.name}. {error}") from None
+    except UnreadableTableError as error:
+        raise FootprintError(f"Cannot take a baseline of {server.name}. {error}") from None
+    except NoSuchDatabaseError:
+        _log.warning("%s does not exist yet, so all that it comes to hold is new.", server.name)
+        return {}
 
 
 def _hash_trees(trees: list[Tree]) -> dict[str, tuple[int, str]]:

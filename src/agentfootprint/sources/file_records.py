@@ -37,7 +37,7 @@ def read_file(file: File, kind: str, allowance: Allowance, span: Span | None = N
     allowance.add_stored(span[1] - span[0] if span else file.size)
     reader = StreamReader(allowance)
     # Inside a container or a record, a hole is a run of zeros that the format needs.
-    skips_holes = kind in UNPACKED_KINDS and kind != "record"
+    skips_holes = kind in UNPACKED_KINDS and kind not in ("record", "bson")
     spans = data_spans(file) if skips_holes else [(0, file.size)]
     with file.tree.open(file) as stream:
         if kind == "zip":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
+from agentfootprint.sources.bson.exports import with_exports_as_rows
 from agentfootprint.sources.compact.contents import as_stock_rows
 from agentfootprint.sources.compact.rows import TABLES
 from agentfootprint.sources.decode.allowance import Allowance
@@ -54,6 +55,8 @@ def records_in_order(
                     if skipped:
                         yield from islice(as_stock_rows(Sql(db), limits, most), batches)
             elif kind != "binary":
-                yield from islice(read_file(store.file, kind, allowance), batches)
+                yield from islice(
+                    with_exports_as_rows(read_file(store.file, kind, allowance)), batches
+                )
         except (OSError, apsw.Error, UnicodeDecodeError) as error:
             yield Gap("unreadable", getattr(error, "strerror", None) or str(error), 0)

@@ -14,6 +14,12 @@ from agentfootprint.frameworks.history.shapes import is_message, parse_message
 _CHANNEL = "messages"
 _PYDANTIC_EXTS, _DELTA_SNAPSHOT = (4, 5), 7
 _REMOVE_ALL = "__remove_all__"
+_COUNTERS = "counters_since_delta_snapshot"
+_FILE_OF_A_COLLECTION = re.compile(r"[^/]*\.(bson|json|jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
+_WRITES_ARE_MISSING = (
+    "A DeltaChannel keeps its latest messages in the collection of writes, which was not found. "
+    "Export that to the same folder, and name the folder."
+)
 _ROLES = ("human", "ai", "tool", "system")
 
 
@@ -35,10 +41,13 @@ class _Thread:
 
     def __init__(self) -> None:
         self.is_delta = False
+        self.source = ""
+        """Where its checkpoints are."""
         self.checkpoints: dict[bytes, tuple[bytes | None, object]] = {}
         """Each one's parent, and its snapshot or the version of one."""
         self.versions: dict[str, _Snapshot] = {}
-        self.writes: dict[bytes, list[tuple[Any, list[_Item]]]] = defaultdict(list)
+        self.writes: dict[bytes, dict[Any, list[_Item]]] = defaultdict(dict)
+        """By checkpoint, and then by what puts them in order."""
 
 
 class LangGraphReader(Reader):
@@ -55,14 +64,17 @@ class LangGraphReader(Reader):
             return
         name = "/".join(filter(None, (entry.session, as_text(row["checkpoint_ns"]))))
         where = Entry(None, entry.source, name)
-        thread = self._threads[where]
+        # MongoDB's tools save checkpoints and writes as two files, side by side.
+        home = _FILE_OF_A_COLLECTION.sub("", entry.source) if "_id" in row else entry.source
+        thread = self._threads[Entry(None, home, name)]
         if "checkpoint" in row:
+            thread.source = entry.source
             self._read_checkpoint(row, where, thread)
         elif row["channel"] == _CHANNEL.encode():
             value = self._load(row["type"], row.get("value", row.get("blob")))
             if "idx" in row:
-                order = (row.get("task_path") or b"", row["task_id"], row["idx"])
-                thread.writes[row["checkpoint_id"]].append((order, _items(value)))
+                order = (row.get("task_path") or b"", row["task_id"], int(row["idx"]))
+                thread.writes[row["checkpoint_id"]][order] = _items(value)
             elif isinstance(value, _Snapshot):
                 thread.is_delta, thread.versions[as_text(row["version"])] = True, value
             else:
@@ -75,20 +87,23 @@ class LangGraphReader(Reader):
             if isinstance(value, list) and not channel.startswith("__"):
                 self._save(where, _items(value, strict=channel != _CHANNEL))
         seed = _as_snapshot(values.get(_CHANNEL))
-        counted = b"counters_since_delta_snapshot" in (row["metadata"] or b"")
+        metadata, parent = row["metadata"] or b"", row.get("parent_checkpoint_id")
+        counted = (_COUNTERS if isinstance(metadata, dict) else _COUNTERS.encode()) in metadata
         thread.is_delta |= counted or isinstance(seed, _Snapshot)
         if isinstance(seed, list):
             # A plain value seeds a channel that later became a DeltaChannel. Only the last can.
-            thread.checkpoints.pop(row["parent_checkpoint_id"], None)
+            thread.checkpoints.pop(parent, None)
             seed = _Snapshot(seed)
         elif not isinstance(seed, _Snapshot):
             seed = checkpoint["channel_versions"].get(_CHANNEL)
-        thread.checkpoints[row["checkpoint_id"]] = (row["parent_checkpoint_id"], seed)
+        thread.checkpoints[row["checkpoint_id"]] = (parent, seed)
 
     def finish(self) -> None:
         for where, thread in self._threads.items():
             if thread.is_delta:
-                self._replay(where, thread)
+                self._replay(Entry(None, thread.source or where.source, where.session), thread)
+                if thread.source != where.source and not thread.writes:
+                    self.warn(thread.source, _WRITES_ARE_MISSING)
 
     def _replay(self, where: Entry, thread: _Thread) -> None:
         """Rebuild a DeltaChannel's value at each checkpoint, from its parent's and the writes
@@ -101,8 +116,8 @@ class LangGraphReader(Reader):
             if seed is not None:
                 states[key] = _items(seed.value)
             else:
-                writes = sorted(thread.writes.get(parent or b"", []), key=lambda write: write[0])
-                updates = [item for _, items in writes for item in items]
+                writes = thread.writes.get(parent or b"", {})
+                updates = [item for order in sorted(writes) for item in writes[order]]
                 states[key] = _add_messages(states.get(parent, []), updates)
             self._save(where, states[key])
             children[parent] -= 1
@@ -155,8 +170,10 @@ def _plain_type(name: object) -> str:
 
 
 def _as_snapshot(value: object) -> object:
-    """A channel's value or, where LangGraph.js marks it as a DeltaChannel's, a `_Snapshot`."""
+    """A channel's value or, where JSON marks it as a DeltaChannel's, a `_Snapshot`."""
     if isinstance(value, dict) and (value.get("lc"), value.get("type")) == (2, "delta_snapshot"):
+        return _Snapshot(value.get("value"))
+    if isinstance(value, dict) and value.get("__delta_snapshot__") is True:
         return _Snapshot(value.get("value"))
     return value
 

@@ -19,15 +19,23 @@ def mark(row: Record) -> str | None:
     """The word that picks a row's remedies: its saver, and how that saves."""
     if head(row.get("name")) == NEW_THREADS.encode():
         return "adopted"
-    metadata = row.get("metadata")
-    edges = head(metadata, _METADATA_EDGE) + tail(metadata, _METADATA_EDGE)
     saver = "compact" if "body" in row else ""
     if is_from_javascript(head(row.get("checkpoint"), HEAD_BYTES)):
         saver = "javascript"
-    habit = "stepwise" if _INPUT_CHECKPOINT.search(edges) else ""
-    if _DELTA_COUNTERS in edges or _DELTA_SNAPSHOT.match(head(row.get("blob"), 6)):
-        habit = "delta"
+    is_snapshot = _DELTA_SNAPSHOT.match(head(row.get("blob"), 6))
+    habit = "delta" if is_snapshot else _habit(row.get("metadata"))
     return "-".join(filter(None, (saver, habit))) or None
+
+
+def _habit(metadata: object) -> str:
+    """How a checkpoint's metadata shows that its graph saves: "delta", "stepwise" or neither."""
+    if isinstance(metadata, dict):  # MongoDB's saver serialises each value by itself.
+        is_delta = _DELTA_COUNTERS.decode() in metadata
+        is_input = metadata.get("source") in ("input", ["msgpack", b"\xa5input"])
+    else:
+        edges = head(metadata, _METADATA_EDGE) + tail(metadata, _METADATA_EDGE)
+        is_delta, is_input = _DELTA_COUNTERS in edges, bool(_INPUT_CHECKPOINT.search(edges))
+    return "delta" if is_delta else "stepwise" * is_input
 
 
 _CONVERT = "Convert it with nothing lost, and open the new database with CompactSaver."
@@ -43,6 +51,8 @@ _TRIMMING = Remedy(
     TRIM,
 )
 _LEAVE_IN_PLACE = "Never delete old checkpoints or writes by hand: state is rebuilt from them."
+_DELETE_THREADS = "Remove the threads that are no longer needed with the saver's delete_thread."
+_KEEP_LESS = "Keep less in the state, and large values outside it."
 _UNCONVERTIBLE = Remedy(
     "Archiving shrinks a dump or a pickle: agentfootprint archive add REPO {store}",
     "It must be restored before use.",
@@ -74,7 +84,7 @@ _PREVENTIONS = {
 def _for_repetition(kind: str) -> Iterator[tuple[str, Remedy]]:
     """A remedy for each mark. The first that a file bears wins, so the particular come first."""
     yield f"{kind}:adopted", Remedy(_FINISH_ADOPTING, "None: the application keeps running.")
-    for saver in ("javascript", "compact", ""):
+    for saver in ("javascript", "prunable-server", "server", "compact", ""):
         for habit in ("delta", "stepwise", ""):
             key = ":".join(filter(None, (kind, "-".join(filter(None, (saver, habit))))))
             yield key, _remedy(kind, saver, habit)
@@ -96,12 +106,15 @@ def _remedy(kind: str, saver: str, habit: str) -> Remedy:
             cost or "None.",
             prevention=prevention,
         )
-    if saver == "javascript":
+    if saver == "server":
+        action = _LEAVE_IN_PLACE if habit == "delta" else _DELETE_THREADS
+        return Remedy(action, cost or "A change to the code.", prevention=prevention or _KEEP_LESS)
+    if saver in ("javascript", "prunable-server"):
         return Remedy(
-            f"{_KEEP_SAVER} {_TRIMMING.action}",
+            f"{_KEEP_SAVER} {_TRIMMING.action}" if saver == "javascript" else _TRIMMING.action,
             f"{_TRIMMING.cost} {cost}".strip(),
             TRIM,
-            prevention=prevention or "Keep less in the state, and large values outside it.",
+            prevention=prevention or _KEEP_LESS,
         )
     return Remedy(
         f"{_CONVERT} {_LEAVE_IN_PLACE}" if habit == "delta" else _CONVERT,
@@ -116,5 +129,12 @@ def _remedy(kind: str, saver: str, habit: str) -> Remedy:
 # A dump or an encrypted row can hide the mark, so the plain remedies must suit delta threads.
 REMEDIES = {
     **{key: remedy for kind in _PREVENTIONS for key, remedy in _for_repetition(kind)},
+    "near-size-limit:database": Remedy(
+        "",
+        "A change to the graph. Past the limit, the thread's next run fails when it saves.",
+        prevention="A checkpoint holds the thread's whole state. Trim or summarise its messages, "
+        "and keep large values in files or an object store. A DeltaChannel's snapshots are whole "
+        "too.",
+    ),
     "no-retention:file": _UNCONVERTIBLE,
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
+from agentfootprint.sources.bson.dumps import is_dump, read_dump
 from agentfootprint.sources.decode import containers
 from agentfootprint.sources.decode.allowance import (
     MEMBER_WORK,
@@ -20,13 +21,15 @@ from agentfootprint.sources.records import BATCH_BYTES, Batch, Gap
 from agentfootprint.sources.sqlite.rows import read_image
 
 HEAD = 1 << 16
-UNPACKED_KINDS = ("jsonl", "text", "document", "record", "binary")
+UNPACKED_KINDS = ("jsonl", "text", "document", "record", "bson", "binary")
 
 Records = Iterator[Batch | Gap]
 
 
 def sniff(head: bytes) -> str:
     """The format of a stream that begins with `head`: a container's, or one of UNPACKED_KINDS."""
+    if is_dump(head):  # First, since a document's length may spell any magic number.
+        return "bson"
     if kind := containers.container_kind(head):
         return kind
     if is_media(head) or may_be_serialised(head):
@@ -56,6 +59,8 @@ class StreamReader:
         """The records in a stream whose format `sniff` gave as `kind`."""
         if kind == "jsonl" or kind == "text":
             yield from read_lines("jsonl" if kind == "jsonl" else "text", blocks, self._allowance)
+        elif kind == "bson":
+            yield from read_dump(blocks, self._allowance.limits)
         elif kind == "binary":
             for block in regroup(blocks, BATCH_BYTES):
                 value = block if block.strip(b"\x00") else b""  # Padding is not content.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from agentfootprint.core.operands import scheme_of
+from agentfootprint.sources.servers.mongo.server import MongoServer
 from agentfootprint.sources.servers.mysql.server import MySqlServer
 from agentfootprint.sources.servers.postgres.server import PostgresServer
 from agentfootprint.sources.servers.server import Server
@@ -12,6 +13,7 @@ SERVER_KINDS: dict[str, Callable[[str], Server]] = {
     "postgres": PostgresServer,
     "mysql": MySqlServer,
     "mariadb": MySqlServer,
+    "mongodb": MongoServer,
 }
 """Each is given the URL as it was typed. It must import its driver only when it is used."""
 

@@ -1,8 +1,10 @@
 """What a store shows that it should not, what it does not show, and what it may outgrow."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from agentfootprint.core.server_products import MONGODB, product_of
 from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.measure.credentials.patterns import find_bare_credentials
 from agentfootprint.measure.credentials.remnant_keys import REMNANTS
@@ -11,7 +13,8 @@ from agentfootprint.measure.metrics.growth import series_exponent
 from agentfootprint.measure.places.file_names import pattern_for
 
 _PLACES_NAMED = 3
-_ROW_LIMIT = 1_000_000_000  # SQLite has it for a row, and PostgreSQL for a value.
+_SQLITE_ROW_LIMIT = 1_000_000_000
+_MONGODB_DUMP = re.compile(r"\.bson(\.gz)?$")
 _NEAR = 0.5
 _GROWING = 1.3
 
@@ -71,13 +74,22 @@ def opaque(evidence: Evidence) -> Iterator[Cause]:
 def near_size_limit(evidence: Evidence) -> Iterator[Cause]:
     """Only the limit of the database that holds the record is named."""
     for group, files in evidence.files_of_group.items():
-        if max(files, key=files.__getitem__) not in evidence.tally.pages:
+        name = max(files, key=files.__getitem__)
+        if any(name == server.name for server in evidence.tally.databases):
+            product = product_of(name)
+            holder, record, limit = product.title, product.record, product.record_limit
+        elif _MONGODB_DUMP.search(name):
+            holder, record, limit = MONGODB.title, MONGODB.record, MONGODB.record_limit
+        elif name in evidence.tally.pages:
+            holder, record, limit = "This database", "row", _SQLITE_ROW_LIMIT
+        else:
             continue
         sessions = (series for each, _, series in evidence.tally.series if each == group)
         series = max(sessions, key=lambda each: each.largest, default=None)
-        if series and series.largest >= _NEAR * _ROW_LIMIT:
-            trend = ", and rows are growing" if (series_exponent(series) or 0) > _GROWING else ""
-            text = f"The largest row is {format_bytes(series.largest)}{trend}. This database"
-            text += f" refuses one of over {format_bytes(_ROW_LIMIT)}."
+        if series and series.largest >= _NEAR * limit:
+            is_growing = (series_exponent(series) or 0) > _GROWING
+            trend = f", and {record}s are growing" if is_growing else ""
+            text = f"The largest {record} is {format_bytes(series.largest)}{trend}. {holder}"
+            text += f" refuses one of over {format_bytes(limit)}."
             # Its bytes belong to whichever cause made it so large.
             yield Cause(group.tool, 0, None, text, group.table or pattern_for(files), files)

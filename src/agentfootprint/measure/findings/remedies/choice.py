@@ -106,6 +106,9 @@ def _candidates(kind: str, cause: Cause, name: str, stores: Stores) -> Iterator[
     """The remedies for a kind of finding in one file, the most particular first."""
     own = profiles()[cause.tool].remedies if cause.tool else {}
     holder, marked = stores.holder(name), stores.marks(name, cause.tool)
+    if (product := stores.product(name)) not in (None, POSTGRES):
+        kinds = ["server", "prunable-server"] if product and product.can_be_pruned else ["server"]
+        marked = {*marked, *kinds, *(f"{each}-{mark}" for each in kinds for mark in marked)}
     marks = ["implicit-rowids"] if stores.depends_on_implicit_rowids(name) else []
     marks += [cause.mark, "file" if holder == "file" else "database"]
     # Where a file bears several marks, the remedy that its profile lists first wins.

@@ -15,6 +15,7 @@ from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.executors import background
 from agentfootprint.core.masking import mask_secrets
 from agentfootprint.core.waiting import Wait
+from agentfootprint.sources.servers.absent import NoSuchDatabaseError
 from agentfootprint.sources.servers.mongo.address import PASSWORD_VARIABLE, MongoAddress
 
 MongoDatabase = Database[dict[str, Any]]
@@ -82,7 +83,3 @@ def _existing_database(client: MongoClient[dict[str, Any]], address: MongoAddres
     raise NoSuchDatabaseError(
         f"Cannot use {address.name}: there is no such database. This user can see: {present}."
     )
-
-
-class NoSuchDatabaseError(FootprintError):
-    """The server has no such database. It makes one when the first document is written."""

@@ -1,0 +1,1 @@
+"""MongoDB's documents, as a server sends them and as its tools save them."""
