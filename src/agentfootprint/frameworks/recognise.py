@@ -23,7 +23,7 @@ _CHANNEL_WORDS: dict[Channel, set[str]] = {
     "debug": {"level", "levelname", "severity", "spanid", "traceid"},
     "conversation": {"role", "messages", "message"},
 }
-_SESSION_WORDS = ("sessionid", "threadid", "conversationid", "chatid")
+_SESSION_WORDS = ("sessionid", "threadid", "conversationid", "chatid", "listkey")
 _TYPE_WORDS = ("type", "kind", "event", "role")
 _TIME_WORDS = ("timestamp", "createdat", "timecreated", "time", "ts", "updatedat")
 

@@ -1,0 +1,1 @@
+"""Redis and Valkey. Keys of one pattern and type are read as a table."""
