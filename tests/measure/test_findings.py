@@ -187,7 +187,8 @@ def opaque(store):
     (store / "s").write_bytes(random.Random(0).randbytes(50_000))
 
 
-@pytest.mark.parametrize("kind", [kind.name for kind in KINDS])
+# Only a Redis server can give the kind that is left out. `test_redis.py` has it.
+@pytest.mark.parametrize("kind", [kind.name for kind in KINDS if kind.name != "keys-never-expire"])
 def test_each_cause_alone_gives_its_finding_alone(kind, tmp_path, monkeypatch):
     if kind == "near-size-limit":
         monkeypatch.setattr(

@@ -228,6 +228,8 @@ class Database(Struct):
     tables: list["Database"] = []
     added: int | None = None
     """`on_disk`, less what it was at the baseline. None without a baseline of this database."""
+    without_expiry: int | None = None
+    """On Redis, the part of `on_disk` in keys that have no time to live."""
 
 
 class Footprint(Struct, frozen=True, kw_only=True):

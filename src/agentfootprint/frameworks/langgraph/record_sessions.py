@@ -23,5 +23,7 @@ _BLOBS = Rows("*blob*", "thread_id", columns="checkpoint_ns channel version")
 _ONLY_CHECKPOINTS = Rows(
     "checkpoints", "thread_id", columns="checkpoint_ns metadata", metadata={"*": _own_metadata}
 )
+# The savers for Redis find a thread's checkpoints and writes through keys of their own.
+_POINTERS = Rows("*", "thread_id", columns="checkpoint_ns checkpoint_id field other")
 
-RECORDS = RecordRules(rows=(WRITES, _BLOBS, CHECKPOINTS, _ONLY_CHECKPOINTS))
+RECORDS = RecordRules(rows=(_POINTERS, WRITES, _BLOBS, CHECKPOINTS, _ONLY_CHECKPOINTS))

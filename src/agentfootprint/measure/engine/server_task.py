@@ -106,8 +106,9 @@ class ServerTask(Struct):
         meter.note_table(table.name, table.columns)
         if table.gap:
             meter.measure_rows([table.gap])
-        added = self._growth(table)
-        return Database(table.name, None, None, table.on_disk, table.indexes, None, added=added)
+        sizes = Database(table.name, None, None, table.on_disk, table.indexes, None)
+        sizes.added, sizes.without_expiry = self._growth(table), table.without_expiry
+        return sizes
 
     def _note_sizes(self, tables: list[Database], tally: Tally) -> None:
         on_disk = {table.name: table.on_disk for table in tables}
@@ -132,6 +133,7 @@ class ServerTask(Struct):
             rows=_sum_if_known([table.rows for table in tables]),
             tables=tables,
             added=None if self.at_baseline is None else added,
+            without_expiry=_sum_if_known([table.without_expiry for table in tables] or [None]),
         )
 
 

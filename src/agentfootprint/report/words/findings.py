@@ -35,8 +35,9 @@ TITLES = {
     "largest-part": "Where most of the space goes",
     "credentials": "Keys or tokens are stored here",
     "near-size-limit": "A record is near a size limit",
+    "keys-never-expire": "Keys never expire",
 }
-RISKS = ("credentials", "near-size-limit")
+RISKS = ("credentials", "near-size-limit", "keys-never-expire")
 """The kinds that are no reason for a store's size."""
 
 

@@ -6,6 +6,7 @@ from agentfootprint.core.operands import scheme_of
 from agentfootprint.sources.servers.mongo.server import MongoServer
 from agentfootprint.sources.servers.mysql.server import MySqlServer
 from agentfootprint.sources.servers.postgres.server import PostgresServer
+from agentfootprint.sources.servers.redis.server import RedisServer
 from agentfootprint.sources.servers.server import Server
 
 SERVER_KINDS: dict[str, Callable[[str], Server]] = {
@@ -14,6 +15,7 @@ SERVER_KINDS: dict[str, Callable[[str], Server]] = {
     "mysql": MySqlServer,
     "mariadb": MySqlServer,
     "mongodb": MongoServer,
+    **dict.fromkeys(("redis", "rediss", "valkey", "valkeys"), RedisServer),
 }
 """Each is given the URL as it was typed. It must import its driver only when it is used."""
 

@@ -24,6 +24,8 @@ class ServerTable(Struct):
     """What the rows read so far take after the server's own compression."""
     gap: Gap | None = None
     """Why it could not be measured, if it could not."""
+    without_expiry: int | None = None
+    """The bytes of its keys that have no time to live, on a server where keys can have one."""
 
 
 class TableState(Struct, frozen=True):

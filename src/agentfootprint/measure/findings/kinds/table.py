@@ -8,6 +8,7 @@ from agentfootprint.measure.findings.kinds import (
     bulk,
     disk,
     encodings,
+    expiry,
     exposure,
     indexes,
     leftovers,
@@ -56,4 +57,5 @@ KINDS = (
     FindingKind("largest-part", bulk.largest_part),
     FindingKind("credentials", exposure.credentials, is_a_risk=True),
     FindingKind("near-size-limit", exposure.near_size_limit, is_a_risk=True),
+    FindingKind("keys-never-expire", expiry.keys_never_expire, is_a_risk=True),
 )

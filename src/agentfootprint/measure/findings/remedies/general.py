@@ -183,6 +183,11 @@ GENERAL = {
         prevention="Move large payloads to files or an object store, and keep references in the "
         "record.",
     ),
+    "keys-never-expire": Remedy(
+        "Give the keys of finished sessions a time to live, with EXPIRE.",
+        "What expires is gone for good. A thread that loses only its older keys may not resume.",
+        prevention="Set the ttl option of the saver or the session store.",
+    ),
     "small-files": Remedy(
         action="",
         cost=_CHANGE_SAVING,
