@@ -13,6 +13,7 @@ from agentfootprint.sources.decode.allowance import Allowance
 from agentfootprint.sources.file_records import file_kind, read_file
 from agentfootprint.sources.files.sidecars import FileWithSidecars
 from agentfootprint.sources.files.special_names import is_credential_file
+from agentfootprint.sources.pg_dump.files import DUMP_KINDS, is_dump, read_dump
 from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.servers.server import Server
 from agentfootprint.sources.sql import Sql
@@ -54,6 +55,8 @@ def records_in_order(
                     yield from read_rows(db, limits, batches=batches, skip=skipped)
                     if skipped:
                         yield from islice(as_stock_rows(Sql(db), limits, most), batches)
+            elif kind in DUMP_KINDS and is_dump(store.file, limits):
+                yield from read_dump(store.file, allowance, batches)
             elif kind != "binary":
                 yield from islice(
                     with_exports_as_rows(read_file(store.file, kind, allowance)), batches

@@ -1,0 +1,1 @@
+"""The rows in a file that pg_dump wrote, read without a server. No statement in it is run."""
