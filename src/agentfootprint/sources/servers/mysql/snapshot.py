@@ -80,7 +80,7 @@ class MySqlSnapshot:
         self._connection.use_unicode = not text_as_bytes
         try:
             cursor.execute(query)
-            yield from cursor
+            yield from iter(cursor.fetchone, None)  # Closing the cursor would fetch the rest.
         except BaseException as error:
             if not self.has_survived(error):
                 self.close()
