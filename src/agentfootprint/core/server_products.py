@@ -18,6 +18,10 @@ class ServerProduct(NamedTuple):
     table: str = "table"
     has_free_pages: bool = True
     can_be_pruned: bool = False
+    page_slack: float = 1.5
+    """How many times their own size a healthy table's records may take."""
+    spare_bytes: int = 10 * 8192
+    """What a healthy table may take beyond that."""
 
 
 POSTGRES = ServerProduct(
@@ -54,6 +58,8 @@ MYSQL = ServerProduct(
     ("mysql", "mariadb"),
     "Space returns only after OPTIMIZE TABLE.",
     1 << 30,
+    page_slack=3,  # Pages split in half, and a long value has whole pages to itself.
+    spare_bytes=12 << 20,  # InnoDB reserves several extents ahead.
 )
 
 PRODUCT_OF_SCHEME = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agentfootprint.core.server_products import product_of
+from agentfootprint.core.server_products import ServerProduct, product_of
 from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.measure.findings.evidence import HALF, LARGE, NOTABLE, Cause, Evidence
 from agentfootprint.measure.findings.kinds.bulk import heaviest_node
@@ -26,7 +26,7 @@ def free_pages(evidence: Evidence) -> Iterator[Cause]:
         product = product_of(database.name)
         if not product.has_free_pages or not database.tables:
             continue
-        bloat = {table.name: _bloat(table) for table in database.tables}
+        bloat = {table.name: _bloat(table, product) for table in database.tables}
         if (size := sum(bloat.values())) >= LARGE * evidence.total:
             table, tool = max(bloat, key=bloat.__getitem__), evidence.tool_of_file(database.name)
             text = f"{product.table.capitalize()} {table} takes far more than its live"
@@ -35,11 +35,11 @@ def free_pages(evidence: Evidence) -> Iterator[Cause]:
             yield Cause(tool, size, size, text, place, {database.name: size}, product.key)
 
 
-def _bloat(table: Database) -> int:
+def _bloat(table: Database, product: ServerProduct) -> int:
     """A cautious estimate: row headers, part-filled pages and TOAST's index all get their due."""
     if table.stored is None or table.rows is None:
         return 0
-    needed = 1.5 * (table.stored + 128 * table.rows) + 10 * 8192
+    needed = product.page_slack * (table.stored + 128 * table.rows) + product.spare_bytes
     return max(round(table.on_disk - table.indexes - needed), 0)
 
 
