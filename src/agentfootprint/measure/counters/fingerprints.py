@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,14 @@ from agentfootprint.core.chunking import Chunker
 UInt64Array = NDArray[np.uint64]
 
 CAPACITY = 1 << 21
+MERGES_PER_CAPACITY = 8
+"""How often merged items are compacted. That takes several times the memory of those it sorts."""
 _SIZE_BITS = np.uint64(0xFFFF)
 
 
-def is_in_sample(hashes: UInt64Array, sizes: UInt64Array, threshold: int) -> NDArray[np.bool_]:
+def is_in_sample(
+    hashes: UInt64Array, sizes: NDArray[np.unsignedinteger[Any]], threshold: int
+) -> NDArray[np.bool_]:
     """A mask of the items that a sample keeps: each with a chance of size / threshold.
 
     This is priority sampling. An item's hash decides, so every copy of it gets the same verdict
@@ -83,9 +88,9 @@ class Fingerprints:
         other.compact()
         self.total += other.total
         self._threshold = max(self._threshold, other._threshold)
-        self._sorted_runs += other._sorted_runs
-        self._merged_since_compacting += len(other._sorted_runs[0])
-        if self._merged_since_compacting > self._capacity:
+        self._sorted_runs.append(self._sample(other._sorted_runs[0]))
+        self._merged_since_compacting += len(self._sorted_runs[-1])
+        if self._merged_since_compacting > self._capacity // MERGES_PER_CAPACITY:
             self.compact()
 
     def compact(self) -> None:
@@ -95,11 +100,10 @@ class Fingerprints:
         new = (np.asarray(self._new_hashes) & ~_SIZE_BITS) | np.asarray(self._new_sizes)
         fingerprints = np.concatenate([*self._sorted_runs, new])
         self._new_hashes, self._new_sizes = array("Q"), array("Q")
-        self._merged_since_compacting = 0
+        self._sorted_runs, self._merged_since_compacting = [], 0
         fingerprints.sort()
         fingerprints = fingerprints[first_of_each(fingerprints)]
-        if self._threshold > 1:
-            fingerprints = self._sample(fingerprints)
+        fingerprints = self._sample(fingerprints)
         while len(fingerprints) > self._capacity:
             self._threshold *= 2
             fingerprints = self._sample(fingerprints)
@@ -108,13 +112,17 @@ class Fingerprints:
     def unique(self) -> tuple[int, float]:
         """The distinct bytes and their relative standard error, which is 0 unless sampled."""
         self.compact()
-        sizes = (self._sorted_runs[0] & _SIZE_BITS).astype(np.float64)
+        sizes = self._sorted_runs[0].astype(np.uint16)
         # A chunk below the threshold also stands for those of its size that were dropped.
-        weights = np.maximum(sizes, self._threshold)
-        estimate = min(int(weights.sum()), self.total)
-        variance = float((weights * (weights - sizes)).sum())
+        small = sizes[sizes < self._threshold]
+        dropped_bytes = self._threshold * len(small) - int(small.sum(dtype=np.uint64))
+        estimate = min(int(sizes.sum(dtype=np.uint64)) + dropped_bytes, self.total)
+        variance = self._threshold * dropped_bytes
         relative_error = math.sqrt(variance) / estimate if estimate else 0.0
         return estimate, relative_error
 
     def _sample(self, fingerprints: UInt64Array) -> UInt64Array:
-        return fingerprints[is_in_sample(fingerprints, fingerprints & _SIZE_BITS, self._threshold)]
+        if self._threshold == 1:
+            return fingerprints
+        sizes = fingerprints.astype(np.uint16)  # The low bits, in a quarter of the memory.
+        return fingerprints[is_in_sample(fingerprints, sizes, self._threshold)]

@@ -6,7 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agentfootprint.measure.counters.fingerprints import UInt64Array, first_of_each, is_in_sample
+from agentfootprint.measure.counters.fingerprints import (
+    MERGES_PER_CAPACITY,
+    UInt64Array,
+    first_of_each,
+    is_in_sample,
+)
 
 _FEWEST_BUFFERED = 1 << 16
 _LOW_24_BITS = np.uint64((1 << 24) - 1)
@@ -62,9 +67,9 @@ class SightingCounter:
     def merge(self, other: Self) -> None:
         other.compact()
         self.threshold = max(self.threshold, other.threshold)
-        self._tables += other._tables
-        self._merged_since_compacting += other._tables[0].shape[1]
-        if self._merged_since_compacting > self._capacity:
+        self._tables.append(self._sample(other._tables[0]))
+        self._merged_since_compacting += self._tables[-1].shape[1]
+        if self._merged_since_compacting > self._capacity // MERGES_PER_CAPACITY:
             self.compact()
 
     def compact(self) -> None:
@@ -75,7 +80,8 @@ class SightingCounter:
             return
         table = np.concatenate(self._tables, axis=1)
         self._tables, self._merged_since_compacting = [], 0
-        table = _sum_equal_sightings(self._sample(table))
+        table = self._sample(table)
+        table = _sum_equal_sightings(table)
         if table.shape[1] > self._capacity:
             # A row stays for as long as the threshold is below its size over its scaled hash.
             stays_below = table[_SIZE] * 2.0**64 / (table[_VALUE] + 1.0)
@@ -111,12 +117,19 @@ class SightingCounter:
 
 
 def _sum_equal_sightings(table: UInt64Array) -> UInt64Array:
-    """Sort by value, and make one sighting of those that share a value, place and file."""
+    """Sort by value, and make one sighting of those that share a value, place and file.
+
+    It overwrites `table`, a column at a time, so that no second table is needed.
+    """
     # One sort key does for all three: the value in its high bits, and where it is in its low ones.
-    where_seen = (table[_PLACE] ^ table[_FILE]) & _LOW_24_BITS
-    keys = (table[_VALUE] & ~_LOW_24_BITS) | where_seen
+    keys = (table[_PLACE] ^ table[_FILE]) & _LOW_24_BITS
+    keys |= table[_VALUE] & ~_LOW_24_BITS
     order = np.argsort(keys)
-    starts = np.flatnonzero(first_of_each(keys[order]))
-    summed = table.take(order[starts], axis=1)
-    summed[_COPIES] = np.add.reduceat(table[_COPIES][order], starts)
-    return summed
+    keys = keys[order]
+    starts = np.flatnonzero(first_of_each(keys))
+    del keys
+    table[_COPIES, : len(starts)] = np.add.reduceat(table[_COPIES][order], starts)
+    order = order[starts]
+    for column in table[:_COPIES]:
+        column[: len(starts)] = column[order]
+    return table[:, : len(starts)]
