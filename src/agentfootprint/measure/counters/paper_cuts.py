@@ -55,6 +55,9 @@ _SCALED_GEAR = np.array(_GEAR, np.uint64) << np.uint64(_FRACTION_BITS)
 _REMEMBERED_BYTES = 64
 """Each byte's part in the hash halves at every step, so older ones no longer count."""
 _BLOCK = 1 << 14  # Its hashes fit in the processor's cache.
+_SHORTEST_RECALLED = 32 << 10
+_RECENT_BYTES = 4 << 20
+_HEAD = 64
 
 
 class PaperChunker(Chunker):
@@ -62,13 +65,45 @@ class PaperChunker(Chunker):
 
     def __init__(self, average: int = AVERAGE_CHUNK_BYTES) -> None:
         self.minimum, self._average, self._maximum = average // 4, average, average * 8
+        self._recent: dict[bytes, bytes] = {}
+        """The chunks that were last cut from long values, by their first bytes."""
+        self._recent_bytes = 0
 
     def pieces(self, data: bytes | memoryview) -> list[memoryview]:
         view = memoryview(data)
-        if compiled := _compiled_fastcdc():
-            chunks = compiled(view, self.minimum, self._average, self._maximum)
-            return [view[chunk.offset : chunk.offset + chunk.length] for chunk in chunks]
-        return [view[start:end] for start, end in self.spans_by_numpy(data)]
+        if not (cut := _compiled_fastcdc()):
+            return [view[start:end] for start, end in self.spans_by_numpy(data)]
+        if len(data) >= _SHORTEST_RECALLED and isinstance(data, bytes):
+            return [view[start:end] for start, end in self._spans_by_recall(data, cut)]
+        chunks = cut(view, self.minimum, self._average, self._maximum, False, None)
+        return [view[chunk.offset : chunk.offset + chunk.length] for chunk in chunks]
+
+    def _spans_by_recall(self, data: bytes, cut: Callable[..., Any]) -> Iterator[tuple[int, int]]:
+        """Where each chunk starts and ends, cutting only those that were not seen lately.
+
+        A checkpoint mostly repeats the one before, and comparing is many times faster than cutting.
+        A chunk's own bytes decide where it ends, so it ends there wherever it comes again.
+        """
+        view, start, cutting = memoryview(data), 0, None
+        while start < len(data):
+            head = data[start : start + _HEAD]
+            if (known := self._recent.get(head)) and data.startswith(known, start):
+                end, cutting = start + len(known), None
+            else:
+                cutting = cutting or cut(
+                    view[start:], self.minimum, self._average, self._maximum, False, None
+                )
+                end = start + next(cutting).length
+                if end < len(data):  # The last chunk ends with the data, and not at a cut point.
+                    self._remember(head, data[start:end])
+            yield start, end
+            start = end
+
+    def _remember(self, head: bytes, chunk: bytes) -> None:
+        if self._recent_bytes > _RECENT_BYTES:
+            self._recent, self._recent_bytes = {}, 0
+        self._recent[head] = chunk
+        self._recent_bytes += len(chunk)
 
     def spans_by_numpy(self, data: bytes | memoryview) -> Iterator[tuple[int, int]]:
         """Where each chunk starts and ends. A chunk ends where the hash's low bits are zero."""
@@ -128,9 +163,11 @@ def _running_hashes(data: bytes | memoryview) -> NDArray[np.uint64]:
 
 @cache
 def _compiled_fastcdc() -> Callable[..., Any] | None:
+    """The function of (data, minimum, average, maximum, with data, hash) that yields chunks."""
     # Looked for before it is imported, since without its compiled part the package prints a notice.
     package = find_spec("fastcdc")
     if package and PathFinder.find_spec("fastcdc_cy", package.submodule_search_locations):
-        compiled: Callable[..., Any] = import_module("fastcdc").fastcdc
+        # `fastcdc.fastcdc` calls this, after checks that take as long as cutting a short line.
+        compiled: Callable[..., Any] = import_module("fastcdc.fastcdc_cy").chunk_generator
         return compiled
     return None

@@ -91,7 +91,7 @@ def _json_lines(block: bytes, allowance: Allowance) -> Iterator[Batch | Gap]:
 
 
 def _parse_lines(block: bytes, allowance: Allowance) -> Iterator[Batch | Gap]:
-    lines = block.split(b"\n")
+    lines = _split_lines(block)
     values, sizes = [], []
     for line in filter(None, lines):
         try:
@@ -110,6 +110,16 @@ def _parse_lines(block: bytes, allowance: Allowance) -> Iterator[Batch | Gap]:
         values.append(value)
         sizes.append(len(line) + 1)
     yield Batch("json", values, sizes, lines)
+
+
+def _split_lines(block: bytes) -> list[bytes]:
+    """What `split` gives at line feeds. That tests byte after byte, while `find` uses memchr."""
+    lines, start = [], 0
+    while (end := block.find(b"\n", start)) >= 0:
+        lines.append(block[start:end])
+        start = end + 1
+    lines.append(block[start:])
+    return lines
 
 
 def _is_torn(line: bytes) -> bool:

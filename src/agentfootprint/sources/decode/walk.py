@@ -27,6 +27,7 @@ _FEWEST_COUNTED_NAMES = 4
 _FRAMING_OF_A_MEMBER = 4  # Two quotes, a colon and a comma.
 _SHORTEST_REPORTED_NAME = 20  # No credential is shorter.
 _POOL_BYTES, _POOL_ENTRY = 4 << 20, 64
+_SHORTEST_GLANCED_AT, _GLANCE = 512, 48
 
 
 class Sink(Protocol):
@@ -150,7 +151,7 @@ class Walker:
         is_inner_blob = kind is bytes and depth > 2
         if poolable and (is_inner_blob or (kind, path, depth) in self._pools):
             self._pools[kind, path, depth].update(values)
-        elif len(values) == 1 or len(counts := Counter(values)) == len(values):
+        elif _are_plainly_distinct(values) or len(counts := Counter(values)) == len(values):
             self._decode(kind, {1: values}, path, copies, depth)
         elif poolable and 2 * len(counts) <= len(values):
             self._pools[kind, path, depth] = counts
@@ -251,6 +252,18 @@ def _stem(name: object) -> str | None:
 @lru_cache(maxsize=4096)
 def _is_field_name(key: object) -> bool:
     return isinstance(key, str) and bool(_FIELD_NAME.fullmatch(key))
+
+
+def _are_plainly_distinct(values: list[Any]) -> bool:
+    """Whether a glance shows that no two strings or blobs are equal. If not, they may still differ.
+
+    Counting them reads every byte to hash it, and long values mostly differ in length or ending.
+    """
+    if len(values) == 1:
+        return True
+    if sum(map(len, values)) < _SHORTEST_GLANCED_AT * len(values):
+        return False
+    return len({(len(value), value[-_GLANCE:]) for value in values}) == len(values)
 
 
 def _by_count(counts: Counter[Any]) -> dict[int, list[Any]]:
