@@ -8,7 +8,9 @@ from agentfootprint.sources.records import Reason
 
 SCHEMA_VERSION = 1
 
-Dimension = Literal["file", "table", "channel", "session", "path", "type", "tool", "age"]
+Dimension = Literal[
+    "file", "table", "channel", "session", "path", "type", "tool", "age", "tenant", "idle"
+]
 
 NO_LABEL = "(none)"
 """The session or type of a record that names none."""

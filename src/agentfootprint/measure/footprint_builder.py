@@ -23,6 +23,7 @@ from agentfootprint.measure.metrics.echo import Probes, summarise_echo
 from agentfootprint.measure.metrics.growth import measure_growth
 from agentfootprint.measure.metrics.ledger import settle, totals
 from agentfootprint.measure.metrics.most_repeated import most_repeated
+from agentfootprint.measure.metrics.session_labels import SessionLabels
 from agentfootprint.measure.places.node import Node
 from agentfootprint.measure.settings import OUTLINE_BY, ScanSettings
 from agentfootprint.sources.files.sidecars import with_sidecars
@@ -55,6 +56,7 @@ class FootprintBuilder:
         sources: list[str],
         probes: Probes | None,
         reconstructability: result.Reconstructability,
+        labels: SessionLabels | None = None,
     ) -> result.Footprint:
         tally, settings, ledger = self._tally, self._settings, self._ledger
         channels = result.Channels(**totals(ledger, lambda cell: cell.channel))
@@ -63,7 +65,7 @@ class FootprintBuilder:
             self._missing("reconstructability", "its files are unreadable, or too large to sample")
         evidence = Evidence(self._inventory.files, tally, ledger)
         diagnosis = diagnose(evidence, was_read_whole=not problems)
-        breakdowns = Breakdowns(ledger, self._counts)
+        breakdowns = Breakdowns(ledger, self._counts, labels)
         outline_rows = max(settings.top, _FEWEST_OUTLINE_ROWS)
         return result.Footprint(
             sources=sources,
@@ -88,7 +90,7 @@ class FootprintBuilder:
             undecoded=self._undecoded(),
             databases=tally.databases,
             unavailable=self._unavailable,
-            warnings=problems,
+            warnings=problems + (labels.warnings if labels else []),
             parameters=self._parameters(),
             versions=_versions(),
         )
@@ -238,6 +240,7 @@ class FootprintBuilder:
             "mode": "quick" if settings.quick else "full",
             "time": settings.now,
             "by": list(settings.by),
+            **({"tenant_key": settings.tenant_key} if "tenant" in settings.by else {}),
             "top": settings.top,
             "history": "sampled" if settings.sample_history else "whole",
             "zstd_level": settings.level,

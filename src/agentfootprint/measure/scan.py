@@ -24,7 +24,8 @@ from agentfootprint.measure.engine.shared_disk import run_if_visible, sample_fil
 from agentfootprint.measure.footprint import Dimension, Footprint
 from agentfootprint.measure.footprint_builder import FootprintBuilder
 from agentfootprint.measure.metrics.echo import choose_probes
-from agentfootprint.measure.settings import ScanSettings
+from agentfootprint.measure.metrics.session_labels import read_session_labels, stores_with_sessions
+from agentfootprint.measure.settings import DEFAULT_TENANT_KEY, ScanSettings
 from agentfootprint.sources.baseline import Baseline
 from agentfootprint.sources.files.tree import File, Folder, StrPath, Tree
 from agentfootprint.sources.servers.server import Server
@@ -44,6 +45,7 @@ def scan(
     requests: StrPath | None = None,
     sample_history: bool = True,
     by: Dimension | Sequence[Dimension] = DEFAULT_BY,
+    tenant_key: str = DEFAULT_TENANT_KEY,
     top: int = 10,
     outline: bool = False,
     level: int = 1,
@@ -68,6 +70,7 @@ def scan(
         requests: The model's requests as JSON lines, to verify reconstructability against.
         sample_history: Without `requests`, estimate from a sample. False reads every record.
         by: The breakdown's dimensions, outermost first.
+        tenant_key: The key in a session's metadata whose value is its tenant.
         top: How many rows each level of the breakdown names.
         outline: Also divide the total by session, table and path, whatever `by` is. It is slower.
         level: The zstd level for compressibility. The paper uses 19.
@@ -88,6 +91,7 @@ def scan(
     settings = ScanSettings(
         now=time.time(),
         by=(by,) if isinstance(by, str) else tuple(dict.fromkeys(by)),
+        tenant_key=tenant_key,
         top=top,
         outline=outline,
         level=level,
@@ -107,6 +111,7 @@ def scan(
         is_artifact=_within(one_or_many(artifacts)),
         requests=None if requests is None else local_path(requests, "The requests").absolute(),
         progress=progress,
+        session_stores=stores_with_sessions(given) if settings.labels_sessions else (),
     )
 
 
@@ -120,6 +125,7 @@ def measure(
     is_artifact: Callable[[File], bool] = lambda _: False,
     requests: Path | None = None,
     progress: ScanProgress | None = None,
+    session_stores: Sequence[StrPath] = (),
 ) -> Footprint:
     """Scan stores that are already opened: plan, run the tasks, and build the footprint."""
     _log.info("Listing what is in %s.", plural(len(stores), "store"))
@@ -154,8 +160,10 @@ def measure(
         if rebuilt is None:
             assessing = partial(assessing, unreadable=tally.unopened_files())
             rebuilt = assessor.submit(run_if_visible, samples, assessing)
+        labelling = partial(read_session_labels, session_stores, plan.inventory.files, settings)
+        labels = workers.here().submit(labelling).result() if session_stores else None
         builder = FootprintBuilder(plan.inventory, tally, settings, is_artifact)
-        return mask_names(builder.footprint(list(stores), probes, rebuilt.result()))
+        return mask_names(builder.footprint(list(stores), probes, rebuilt.result(), labels))
 
 
 def _check(settings: ScanSettings, inputs: StrPath | None, jobs: int | None) -> None:
