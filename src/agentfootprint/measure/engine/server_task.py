@@ -1,6 +1,6 @@
 """The task that reads a database on a server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -9,10 +9,12 @@ from msgspec import Struct
 from agentfootprint.core.errors import UsageError
 from agentfootprint.frameworks.profile import Layout
 from agentfootprint.frameworks.recognise import recognise
+from agentfootprint.frameworks.session_rules import SharedRows
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine import owners
 from agentfootprint.measure.engine.long_scan import LongScanNotice
 from agentfootprint.measure.engine.record_meter import RecordMeter
+from agentfootprint.measure.engine.server_draw_reader import DrawReader
 from agentfootprint.measure.engine.server_draws import ServerDraw, ServerDrawer
 from agentfootprint.measure.footprint import Database
 from agentfootprint.measure.settings import ScanSettings
@@ -58,7 +60,7 @@ class ServerTask(Struct):
         found = []
         with self.server.connect() as view:
             if "session" in settings.dimensions and not settings.quick:
-                meter.owners = _owners(view)
+                meter.owners = _owners(view, _loaded)
             tables = self._counted_tables(view)
             pace = _Pace(tables)
             for table in tables:
@@ -88,12 +90,15 @@ class ServerTask(Struct):
             readable = {table.name: table for table in tables if not table.gap}
             columns = {table.name: _session_column(table) for table in readable.values()}
             drawer = ServerDrawer(view, list(readable.values()), columns, budget, seed)
+            reader = DrawReader(view, readable, columns, settings.limits)
+            asked = _owners(view, _asking) if "session" in settings.dimensions else {}
             drawn = []
             for draw in drawer.draw():
                 tally = Tally(settings.fingerprints)
                 of_draw = RecordMeter(tally, settings, name, settings.now)
+                of_draw.owners = asked
                 for table, rows in draw.rows.items():
-                    of_draw.measure_rows(view.read_stubs(readable[table], rows, settings.limits))
+                    of_draw.measure_rows(reader.read(table, rows, _time_rule(readable[table])))
                 drawn.append((draw, tally.compact()))
             meter.measure_rows(drawer.gaps)
         return frame, drawn
@@ -163,16 +168,36 @@ def _is_unchanged(
         return False  # Reading it will report why.
 
 
-def _owners(view: ServerView[Any]) -> dict[str, owners.Owners]:
+def _owners(
+    view: ServerView[Any], find: Callable[[ServerView[Any], str, SharedRows], owners.Owners]
+) -> dict[str, owners.Owners]:
     """By table. Where the claims cannot be read there are none, and reading them reports why."""
     names = {table.name for table in view.list_tables()}
     found = {}
     for schema, opening in view.each_schema():
-        with suppress(UnreadableTableError), opening as sql:
-            for rule in owners.claimed_tables(sql):
+        with suppress(UnreadableTableError):
+            with opening as sql:
+                rules = list(owners.claimed_tables(sql))
+                sql.hold([str(rule.claims) for rule in rules])
+            for rule in rules:
                 qualified = f"{schema}.{rule.table}"
-                found[qualified if qualified in names else rule.table] = owners.loaded(sql, rule)
+                found[qualified if qualified in names else rule.table] = find(view, schema, rule)
     return found
+
+
+def _loaded(view: ServerView[Any], schema: str, rule: SharedRows) -> owners.Owners:
+    with dict(view.each_schema())[schema] as sql:
+        return owners.loaded(sql, rule)
+
+
+def _asking(view: ServerView[Any], schema: str, rule: SharedRows) -> owners.Owners:
+    """For a sample, which must not read all the claims."""
+
+    def of_rows(rows: Sequence[Any]) -> list[str]:
+        with dict(view.each_schema())[schema] as sql:
+            return owners.asking(sql, rule)(rows)
+
+    return of_rows
 
 
 def _time_rule(table: ServerTable) -> BorrowedTime | None:

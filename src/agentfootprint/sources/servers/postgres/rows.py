@@ -35,9 +35,11 @@ def read_rows(
         yield table.gap
         return
     try:
-        db.hold(table.schema, table.relation)
+        if places is None:  # Otherwise the survey that found them has taken the lock.
+            db.hold(table.schema, table.relation)
+        guard = db.savepoint() if places is None else db.under_kept_locks()
         # A stream that is left open keeps the connection to itself.
-        with db.savepoint(), closing(_stream(db, table, most, places)) as rows:
+        with guard, closing(_stream(db, table, most, places)) as rows:
             if times:
                 yield from _dated_batches(table, rows, times, limits)
             else:

@@ -77,6 +77,20 @@ class PostgresSnapshot(psycopg.Connection[Any]):
             raise
         self.execute("RELEASE part")
 
+    def keep_locks(self) -> None:
+        """Set the savepoint that `under_kept_locks` goes back to."""
+        self.execute("SAVEPOINT locks_kept")
+
+    @contextmanager
+    def under_kept_locks(self) -> Iterator[None]:
+        """Like `savepoint`, but it costs no round trip, for a sample's hundreds of queries."""
+        try:
+            yield
+        except (Exception, GeneratorExit):
+            if not self.closed:
+                self.execute("ROLLBACK TO locks_kept")
+            raise
+
     @contextmanager
     def within_schema(self, schema: str) -> Iterator[None]:
         """Find tables in `schema`. Its functions still cannot stand in for the server's own."""

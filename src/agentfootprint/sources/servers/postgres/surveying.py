@@ -6,9 +6,10 @@ value's size. So a table's own pages tell what each row takes, and are often a s
 
 from collections.abc import Hashable
 
+import psycopg
 from psycopg import sql
 
-from agentfootprint.sources.servers.postgres.snapshot import PostgresSnapshot
+from agentfootprint.sources.servers.postgres.snapshot import PostgresSnapshot, first_line
 from agentfootprint.sources.servers.postgres.tables import PostgresTable
 from agentfootprint.sources.servers.sampling import RowStub, Survey
 from agentfootprint.sources.servers.server import UnreadableTableError
@@ -48,14 +49,16 @@ class Surveyor:
         if pages is None:
             raise UnreadableTableError(self._table.name, "it was replaced meanwhile")
         share = self._share_for(rows, pages, seed)
-        found = self._stubs(_some_pages(share, seed))
+        found = _stubs(self._ask(self._listing(_some_pages(share, seed))))
+        self._db.keep_locks()
         if share == 1 or pages > _MOST_PAGES_SEARCHED or not toast_bytes:
             return Survey(found, share)
         # A few rows may hold most of the bytes, and random pages would miss them.
         least = round(_LARGE_ROW_SHARE * self._table.on_disk)
         if toast_bytes < least:
             return Survey(found, share)
-        large = self._stubs(sql.SQL("WHERE {} >= {}").format(self._table.row_size, least))
+        is_large = sql.SQL("WHERE {} >= {}").format(self._table.row_size, least)
+        large = _stubs(self._ask(self._listing(is_large)))
         return Survey([row for row in found if row.size < least], share, large)
 
     def rows_of_session(self, session: Hashable, most: int) -> list[RowStub] | None:
@@ -67,7 +70,14 @@ class Surveyor:
         # The session is a literal of no type, so the server takes it for the column's own.
         choice = sql.SQL("WHERE {} = {} LIMIT {}")
         column = sql.Identifier(str(self._column))
-        return self._stubs(choice.format(column, sql.Literal(str(session)), most))
+        query = self._listing(choice.format(column, sql.Literal(str(session)), most))
+        try:
+            with self._db.under_kept_locks():
+                return _stubs(self._db.execute(query).fetchall())
+        except psycopg.Error as error:
+            if self._db.broken:
+                raise
+            raise UnreadableTableError(self._table.name, first_line(error)) from None
 
     def _share_for(self, rows: int, pages: int, seed: int) -> float:
         """The share of pages that has about `rows` rows. Statistics may be stale or missing."""
@@ -80,18 +90,21 @@ class Surveyor:
         wanted = rows * _PILOT_PAGES / max(seen, 1)
         return float(min(min(max(wanted, _FEWEST_PAGES), _MOST_PAGES) / pages, 1.0))
 
-    def _stubs(self, choice: sql.Composable) -> list[RowStub]:
-        """The rows that a clause chooses, in the order in which they lie on disk."""
+    def _listing(self, choice: sql.Composable) -> sql.Composed:
+        """A query for the rows that a clause chooses, in the order in which they lie on disk."""
         session = sql.Identifier(self._column) if self._column else sql.NULL
-        query = sql.SQL(
+        return sql.SQL(
             """SELECT place::text, size, session FROM
                (SELECT ctid, {}, {}::text FROM ONLY {} {}) chosen (place, size, session)
                ORDER BY chosen.place"""
         ).format(self._table.row_size, session, self._table.identifier, choice)
-        return [RowStub(*row) for row in self._ask(query)]
 
     def _ask(self, query: sql.Composed) -> list[Row]:
         return self._db.ask_about(self._table.name, query)
+
+
+def _stubs(listing: list[Row]) -> list[RowStub]:
+    return [RowStub(*row) for row in listing]
 
 
 def _some_pages(share: float, seed: int) -> sql.Composed:

@@ -63,6 +63,7 @@ class PostgresView:
     def _surveyor(self, table: PostgresTable, column: str | None) -> Surveyor:
         if not self._surveyors:
             self._db.prepare_to_sample()
+            self._db.keep_locks()
         return self._surveyors.setdefault((table.name, column), Surveyor(self._db, table, column))
 
     def read_in_order(self, limits: Limits, most_rows: int | None) -> Iterator[Batch | Gap]:
