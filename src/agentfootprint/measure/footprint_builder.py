@@ -33,7 +33,7 @@ from agentfootprint.sources.records import INVALID_JSON, Reason
 
 _MOST_UNDECODED = 100
 _MOST_WARNINGS = 20
-_FEWEST_OUTLINE_ROWS = 20
+FEWEST_OUTLINE_ROWS = 20
 _QUICK = "a quick scan decodes nothing"
 
 
@@ -60,13 +60,13 @@ class FootprintBuilder:
     ) -> result.Footprint:
         tally, settings, ledger = self._tally, self._settings, self._ledger
         channels = result.Channels(**totals(ledger, lambda cell: cell.channel))
-        problems = self._problems()
+        problems = problems_in(self._inventory, tally)
         if reconstructability.score is None:
             self._missing("reconstructability", "its files are unreadable, or too large to sample")
         evidence = Evidence(self._inventory.files, tally, ledger)
         diagnosis = diagnose(evidence, was_read_whole=not problems)
         breakdowns = Breakdowns(ledger, self._counts, labels)
-        outline_rows = max(settings.top, _FEWEST_OUTLINE_ROWS)
+        outline_rows = max(settings.top, FEWEST_OUTLINE_ROWS)
         return result.Footprint(
             sources=sources,
             complete=not problems,
@@ -87,12 +87,12 @@ class FootprintBuilder:
             healthy=diagnosis.healthy,
             summary=diagnosis.summary,
             repeats=most_repeated(tally, settings.top),
-            undecoded=self._undecoded(),
+            undecoded=undecoded_in(tally),
             databases=tally.databases,
             unavailable=self._unavailable,
             warnings=problems + (labels.warnings if labels else []),
-            parameters=self._parameters(),
-            versions=_versions(),
+            parameters=parameters_of(settings),
+            versions=versions(),
         )
 
     def _missing(self, metric: str, reason: str) -> None:
@@ -200,59 +200,61 @@ class FootprintBuilder:
             return result.Compressibility(None, self._settings.level)
         return result.Compressibility(read / compressed, self._settings.level, compressed)
 
-    def _undecoded(self) -> list[result.Undecoded]:
-        """The largest gaps, then the rest summed by reason."""
-        sizes, counts = self._tally.gaps.bytes, self._tally.gaps.counts
-        ranked = sorted(counts, key=lambda key: (-sizes[key], key))
-        rows = [result.Undecoded(*key, sizes[key], counts[key]) for key in ranked]
-        rest = rows[_MOST_UNDECODED:]
-        del rows[_MOST_UNDECODED:]
-        others: dict[tuple[Reason, str], list[result.Undecoded]] = defaultdict(list)
-        for row in rest:
-            detail = INVALID_JSON if row.detail == INVALID_JSON else "in other places"
-            others[row.reason, detail].append(row)
-        for (reason, detail), alike in sorted(others.items()):
-            size, count = sum(row.bytes for row in alike), sum(row.count for row in alike)
-            rows.append(result.Undecoded(reason, detail, OTHERS, "", "", size, count))
-        return rows
 
-    def _problems(self) -> list[str]:
-        """A warning for each thing that makes the scan incomplete."""
-        found = [f"Could not read {e.name}: {e.cause}." for e in self._inventory.unreadable]
-        for key in sorted(self._tally.gaps.counts):
-            where = f"{key.file}, table {key.table}" if key.table else key.file
-            # Damage inside one value may be chance: any blob can begin as zlib data does.
-            is_cut_off = key.reason == "damaged" and key.detail != INVALID_JSON and not key.path
-            if key.reason == "unreadable" or is_cut_off:
-                found.append(f"Could not read {where}: {key.detail}.")
-            elif key.reason == "limit":
-                size = self._tally.gaps.bytes[key]
-                amount = f"{format_bytes(size)} in {where}" if size else f"Part of {where}"
-                found.append(f"{amount} was not decoded, being past a limit: {key.detail}.")
-        if len(found) > _MOST_WARNINGS:
-            found[_MOST_WARNINGS:] = [f"{len(found) - _MOST_WARNINGS:,} more could not be read."]
-        return found
+def undecoded_in(tally: Tally) -> list[result.Undecoded]:
+    """The largest gaps, then the rest summed by reason."""
+    sizes, counts = tally.gaps.bytes, tally.gaps.counts
+    ranked = sorted(counts, key=lambda key: (-sizes[key], key))
+    rows = [result.Undecoded(*key, sizes[key], counts[key]) for key in ranked]
+    rest = rows[_MOST_UNDECODED:]
+    del rows[_MOST_UNDECODED:]
+    others: dict[tuple[Reason, str], list[result.Undecoded]] = defaultdict(list)
+    for row in rest:
+        detail = INVALID_JSON if row.detail == INVALID_JSON else "in other places"
+        others[row.reason, detail].append(row)
+    for (reason, detail), alike in sorted(others.items()):
+        size, count = sum(row.bytes for row in alike), sum(row.count for row in alike)
+        rows.append(result.Undecoded(reason, detail, OTHERS, "", "", size, count))
+    return rows
 
-    def _parameters(self) -> dict[str, int | float | str | list[str]]:
-        settings = self._settings
-        limits = msgspec.structs.asdict(settings.limits)
-        return {
-            "mode": "quick" if settings.quick else "full",
-            "time": settings.now,
-            "by": list(settings.by),
-            **({"tenant_key": settings.tenant_key} if "tenant" in settings.by else {}),
-            "top": settings.top,
-            "history": "sampled" if settings.sample_history else "whole",
-            "zstd_level": settings.level,
-            "zstd_window_log": WINDOW_LOG,
-            "zstd_segment_bytes": settings.segment_bytes,
-            "fingerprints": settings.fingerprints,
-            **{f"limit_{name}": value for name, value in limits.items()},
-        }
+
+def problems_in(inventory: Inventory, tally: Tally) -> list[str]:
+    """A warning for each thing that makes the scan incomplete."""
+    found = [f"Could not read {e.name}: {e.cause}." for e in inventory.unreadable]
+    for key in sorted(tally.gaps.counts):
+        where = f"{key.file}, table {key.table}" if key.table else key.file
+        # Damage inside one value may be chance: any blob can begin as zlib data does.
+        is_cut_off = key.reason == "damaged" and key.detail != INVALID_JSON and not key.path
+        if key.reason == "unreadable" or is_cut_off:
+            found.append(f"Could not read {where}: {key.detail}.")
+        elif key.reason == "limit":
+            size = tally.gaps.bytes[key]
+            amount = f"{format_bytes(size)} in {where}" if size else f"Part of {where}"
+            found.append(f"{amount} was not decoded, being past a limit: {key.detail}.")
+    if len(found) > _MOST_WARNINGS:
+        found[_MOST_WARNINGS:] = [f"{len(found) - _MOST_WARNINGS:,} more could not be read."]
+    return found
+
+
+def parameters_of(settings: ScanSettings) -> dict[str, int | float | str | list[str]]:
+    limits = msgspec.structs.asdict(settings.limits)
+    return {
+        "mode": "quick" if settings.quick else "full",
+        "time": settings.now,
+        "by": list(settings.by),
+        **({"tenant_key": settings.tenant_key} if "tenant" in settings.by else {}),
+        "top": settings.top,
+        "history": "sampled" if settings.sample_history else "whole",
+        "zstd_level": settings.level,
+        "zstd_window_log": WINDOW_LOG,
+        "zstd_segment_bytes": settings.segment_bytes,
+        "fingerprints": settings.fingerprints,
+        **{f"limit_{name}": value for name, value in limits.items()},
+    }
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     packages = ("agentfootprint", "fastcdc", "msgspec", "pyfastcdc", "xxhash")
     return {name: version(name) for name in packages} | {
         "python": python_version(),

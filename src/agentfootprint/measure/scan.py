@@ -25,6 +25,8 @@ from agentfootprint.measure.footprint import Dimension, Footprint
 from agentfootprint.measure.footprint_builder import FootprintBuilder
 from agentfootprint.measure.metrics.echo import choose_probes
 from agentfootprint.measure.metrics.session_labels import read_session_labels, stores_with_sessions
+from agentfootprint.measure.sampling.estimate import estimate
+from agentfootprint.measure.sampling.plan import SampleSettings
 from agentfootprint.measure.settings import DEFAULT_TENANT_KEY, ScanSettings
 from agentfootprint.sources.baseline import Baseline
 from agentfootprint.sources.files.tree import File, Folder, StrPath, Tree
@@ -102,6 +104,8 @@ def scan(
     _check(settings, inputs, jobs)
     if jobs and scheduler:
         raise UsageError("A scan uses all of a cluster's workers. Give jobs or a scheduler.")
+    if sample:
+        _check_sample(settings, inputs=inputs, baseline=baseline, requests=requests)
     return measure(
         open_stores(given),
         settings,
@@ -111,6 +115,7 @@ def scan(
         is_artifact=_within(one_or_many(artifacts)),
         requests=None if requests is None else local_path(requests, "The requests").absolute(),
         progress=progress,
+        sample=SampleSettings(seed) if sample else None,
         session_stores=stores_with_sessions(given) if settings.labels_sessions else (),
     )
 
@@ -126,10 +131,13 @@ def measure(
     requests: Path | None = None,
     progress: ScanProgress | None = None,
     session_stores: Sequence[StrPath] = (),
+    sample: SampleSettings | None = None,
 ) -> Footprint:
     """Scan stores that are already opened: plan, run the tasks, and build the footprint."""
     _log.info("Listing what is in %s.", plural(len(stores), "store"))
     with workers:
+        if sample and (found := estimate(stores, settings, sample, workers, is_artifact, progress)):
+            return mask_names(found)
         probes, planner = None, workers.executor(heavy=False)
         if inputs is not None:
             roots = [store.root for store in stores.values() if isinstance(store, Folder)]
@@ -178,6 +186,25 @@ def _check(settings: ScanSettings, inputs: StrPath | None, jobs: int | None) -> 
         raise UsageError(f"The zstd level must be from 1 to 22, not {settings.level}.")
     if settings.top < 1 or (jobs is not None and jobs < 1):
         raise UsageError("The numbers of rows (top) and of jobs must be at least 1.")
+
+
+def _check_sample(
+    settings: ScanSettings, *, inputs: object, baseline: object, requests: object
+) -> None:
+    """These are refused whatever the store's size, so that a script does not fail as it grows."""
+    if settings.quick:
+        raise UsageError("A scan is either quick or sampled. Choose one.")
+    needs_all = {
+        "count the copies of inputs": inputs is not None,
+        "compare with a baseline": baseline is not None,
+        "verify requests": requests is not None,
+        "show the most repeated values": settings.show_content,
+        "read every conversation": not settings.sample_history,
+        "break down by tenant or idle time": settings.labels_sessions,
+    }
+    for job, is_asked_for in needs_all.items():
+        if is_asked_for:
+            raise UsageError(f"A sample cannot {job}. That takes a full scan.")
 
 
 def _within(paths: Iterable[StrPath]) -> Callable[[File], bool]:

@@ -49,7 +49,7 @@ def run_task(settings: ScanSettings, task: ScanTask) -> Tally:
 
 
 @contextmanager
-def _reading(file: File, tally: Tally) -> Iterator[None]:
+def reading(file: File, tally: Tally) -> Iterator[None]:
     """Book a failure to read as a gap: it must not end the scan, nor go unmentioned."""
     try:
         yield
@@ -91,7 +91,7 @@ class RawBytes(Struct):
                 yield block
 
         for file, (low, high) in self.pieces:
-            with _reading(file, tally), file.tree.open(file) as stream:
+            with reading(file, tally), file.tree.open(file) as stream:
                 spans = [(max(start, low), min(end, high)) for start, end in data_spans(file)]
                 tally.raw.add_blocks(compressed(read_spans(stream, spans)), chunker)
                 # A database's sidecars are emptied in the normal course of things.
@@ -122,7 +122,7 @@ class WholeFiles(Struct):
             tally.gaps.add(GapKey("credential", "never read", file.name), file.size)
             return False
         kind = ""
-        with _reading(file, tally):
+        with reading(file, tally):
             _note_holes(file, tally)
             kind = file_kind(file, settings.limits)
             meter = _meter(file, tally, settings)
@@ -158,7 +158,7 @@ class LineSpan(Struct):
 
     def run(self, tally: Tally, settings: ScanSettings) -> None:
         meter = _meter(self.file, tally, settings)
-        with _reading(self.file, tally):
+        with reading(self.file, tally):
             _note_holes(self.file, tally)
             for record in read_file(self.file, self.kind, meter.allowance, (0, HEAD)):
                 if isinstance(record, Batch) and record.values:
@@ -183,7 +183,7 @@ class DatabaseSlice(Struct):
     def run(self, tally: Tally, settings: ScanSettings) -> None:
         file = self.database.file
         if signature_of(self.database) == self.signature:
-            with _reading(file, tally):
+            with reading(file, tally):
                 if self.part == self.parts:
                     self._read_pages(tally, settings)
                 else:

@@ -73,7 +73,7 @@ def read_rows(
             continue
         try:
             if (where := _slice(db, table, part, parts)) is not None:
-                rows = _select(db, table, where)
+                rows = select_rows(db, table, where)
                 yield from islice(batch_rows(table.name, table.columns, rows, limits), batches)
         except StillLockedError:
             raise  # Or each table would wait in its turn.
@@ -84,7 +84,7 @@ def read_rows(
 
 
 def first_rows(db: apsw.Connection, table: SqliteTable, count: int) -> Iterator[dict[str, object]]:
-    for row in _select(db, table, f"LIMIT {count}"):
+    for row in select_rows(db, table, f"LIMIT {count}"):
         yield dict(zip(table.columns, row, strict=True))
 
 
@@ -102,12 +102,15 @@ def count_deleted_rows(db: apsw.Connection, table: SqliteTable) -> int:
     return max(int(highest - count), 0) if highest < _HIGHEST_COUNTER else 0
 
 
-def _select(db: apsw.Connection, table: SqliteTable, clause: str) -> apsw.Cursor:
+def select_rows(
+    db: apsw.Connection, table: SqliteTable, clause: str, bindings: tuple[Any, ...] = ()
+) -> apsw.Cursor:
+    """The cells of the rows that a clause selects, in the table's own order."""
     # As bytes, text that is not valid UTF-8 is no error, and nothing is decoded twice.
     in_utf8 = db.pragma("encoding") == "UTF-8"
     cell = "iif(typeof({0}) = 'text', CAST({0} AS BLOB), {0})" if in_utf8 else "{0}"
     cells = ", ".join(cell.format(quoted(column)) for column in table.columns)
-    return db.execute(f"SELECT {cells} FROM {quoted(table.name)} NOT INDEXED {clause}")
+    return db.execute(f"SELECT {cells} FROM {quoted(table.name)} NOT INDEXED {clause}", bindings)
 
 
 def _slice(db: apsw.Connection, table: SqliteTable, part: int, parts: int) -> str | None:

@@ -1,0 +1,1 @@
+"""Estimating a footprint from a sample. docs/reference/sampling.md gives the method."""
