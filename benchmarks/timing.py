@@ -32,16 +32,22 @@ def seconds(command: Command) -> float:
 
 def peak_memory(command: Command) -> int:
     """The largest sum of the processes' proportional set sizes, sampled every 20 ms."""
-    peak = 0
+    return watched(command, every=0.02).peak_bytes
+
+
+def watched(command: Command, every: float) -> Timing:
+    """One run, whose memory is sampled at intervals of `every` seconds. Short ones slow it."""
+    peak, started = 0, time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            time.sleep(0.02)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(every)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return peak
+    return Timing(time.perf_counter() - started, peak)
 
 
 def report(what: str, value: float, *, least: float = 0, most: float = float("inf")) -> None:
