@@ -29,7 +29,8 @@ def running_server():
         options = f"--auth --bind_ip=127.0.0.1 --port={port} --nounixsocket"
         options += " --wiredTigerCacheSizeGB=0.25 --setParameter=enableTestCommands=1"
         options += " --setParameter=diagnosticDataCollectionEnabled=false"
-        process = subprocess.Popen([mongod, "--dbpath", folder, "--logpath", log, *options.split()])
+        command = [mongod, "--dbpath", folder, "--logpath", log, *options.split()]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         try:
             with MongoClient("127.0.0.1", port, serverSelectionTimeoutMS=60_000) as client:
                 # The server lets a client on loopback create its first user.

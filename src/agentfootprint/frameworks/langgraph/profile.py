@@ -2,6 +2,7 @@
 
 import re
 
+from agentfootprint.frameworks.fields import Record
 from agentfootprint.frameworks.langgraph.compact_sessions import with_compact
 from agentfootprint.frameworks.langgraph.reader import LangGraphReader
 from agentfootprint.frameworks.langgraph.remedies import REMEDIES, mark
@@ -33,6 +34,16 @@ def _compact(fields: str, kind: str) -> Layout:
     return Layout(fields, "state", "thread_id", kind, checkpoint_time, content=stored_content)
 
 
+def _document(fields: str, kind: str) -> Layout:
+    """The layout of MongoDB's checkpoints or writes."""
+    return Layout(f"_id {fields}", "state", "thread_id", kind, checkpoint_time, content=_without_id)
+
+
+def _without_id(document: Record) -> Record:
+    """The server gives each document an id, which is no more content than SQLite's rowid is."""
+    return {name: value for name, value in document.items() if name != "_id"}
+
+
 _KEY = "thread_id checkpoint_ns checkpoint_id"
 _ITEM = "prefix key created_at updated_at"
 
@@ -42,6 +53,8 @@ PROFILE = Profile(
     layouts=(
         Layout(f"{_KEY} checkpoint metadata", "state", "thread_id", "type", checkpoint_time),
         Layout(f"{_KEY} task_id idx channel", "state", "thread_id", "channel", checkpoint_time),
+        _document(f"{_KEY} checkpoint metadata", "type"),
+        _document(f"{_KEY} task_id idx channel", "channel"),
         _compact(f"{_KEY} parent_writes metadata refs body seal", "type"),
         _compact(f"{_KEY} task_id idx channel refs body seal", "channel"),
         _piece("digest refs body", "compact_content", None),
