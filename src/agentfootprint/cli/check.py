@@ -1,11 +1,12 @@
 """`agentfootprint check`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from agentfootprint.cli.notices import with_verbose
+from agentfootprint.cli.notices import log_warnings, with_verbose
 from agentfootprint.core.errors import Exit, UsageError
 
 StoresFlag = Annotated[
@@ -24,6 +25,7 @@ def check(
     no_credentials: bool = False,
     baseline: str | None = None,
     max_increase: str | None = None,
+    trend: str | None = None,
     limits: list[str] | None = None,
     artifacts: list[str] | None = None,
     requests: Path | None = None,
@@ -38,7 +40,7 @@ def check(
     Parameters
     ----------
     paths
-        Files, folders, patterns and PostgreSQL URLs, which are measured together. Or the saved
+        Files, folders, patterns and database URLs, which are measured together. Or the saved
         results of scan, run or bench.
     max_bytes
         The most retained bytes, such as 5MB.
@@ -56,6 +58,8 @@ def check(
         Earlier saved results, for --max-increase.
     max_increase
         The most that the total may exceed the baseline's, such as 10% or 500kB.
+    trend
+        A folder of the store's saved scans. Allow no growth that is unusual against them.
     limits
         A rule that has no flag of its own, such as max-files=100. Repeat the flag for several.
     artifacts
@@ -79,6 +83,8 @@ def check(
     from agentfootprint.report.terminal.progress import show_progress
     from agentfootprint.results.check import baseline_footprints, judge_results
     from agentfootprint.results.operands import expand_pattern, load_if_results, load_measured
+    from agentfootprint.results.trends.rule import read_unusual_growth
+    from agentfootprint.results.trends.scans import load_scans, scan_files
 
     flags = {
         "max_bytes": max_bytes,
@@ -89,10 +95,16 @@ def check(
         "no_credentials": no_credentials or None,
         "baseline": baseline,
         "max_increase": max_increase,
+        "trend": trend,
         "limits": dict(map(_split_limit, limits)) if limits else None,
     }
     budget = configure(CheckSettings, flags, shares_table_with=Policy)
-    require_rules(budget, has_baseline=budget.baseline is not None)
+    require_rules(
+        budget, has_baseline=budget.baseline is not None, has_trend=budget.trend is not None
+    )
+    scans = load_scans(scan_files(budget.trend)) if budget.trend else None
+    read_trend = partial(read_unusual_growth, scans) if scans else None
+    log_warnings(scans.warnings if scans else [])
     baseline_results = load_measured(budget.baseline) if budget.baseline else None
     names = (match for path in paths for match in expand_pattern(path))
     # A store has None here, since it is still to be scanned.
@@ -113,12 +125,17 @@ def check(
     subjects = []
     for name, saved in results_by_name.items():
         if saved is not None:
-            subjects += judge_results(budget, valid_text(name), saved, baseline_results)
+            subjects += judge_results(budget, valid_text(name), saved, baseline_results, read_trend)
     if to_scan:
         delivered = [match for path in artifacts or () for match in expand_pattern(path)]
         before = baseline_footprints(baseline_results)
+        layout = scans.scans[-1].layout if scans else None
         with show_progress("Scanning") as progress:
-            subjects.append(judge_stores(budget, to_scan, delivered, before, progress, requests))
+            subjects.append(
+                judge_stores(
+                    budget, to_scan, delivered, before, progress, requests, read_trend, layout
+                )
+            )
     result = CheckResult(passed=all(subjects), subjects=subjects)
     if json:
         print_json(result)

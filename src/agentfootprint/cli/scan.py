@@ -21,6 +21,7 @@ def scan_command(
     inputs: Path | None = None,
     requests: Path | None = None,
     by: list[str] | None = None,
+    tenant_key: str = "tenant",
     top: int | None = None,
     quick: bool = False,
     sample: bool = False,
@@ -47,8 +48,10 @@ def scan_command(
     requests
         The model's requests as JSON Lines, to verify reconstructability against.
     by
-        Break the total down by file, table, channel, session, path, type, tool or age. Repeat
-        the flag, or use commas, to nest.
+        Break the total down by file, table, channel, session, path, type, tool, age, tenant or
+        idle. Repeat the flag, or use commas, to nest.
+    tenant_key
+        The key in a session's metadata that --by tenant goes by.
     top
         How many rows to name on each level of the breakdown.
     quick
@@ -109,6 +112,7 @@ def scan_command(
             inputs=inputs,
             requests=requests,
             by=cast(list[Dimension], dimensions) or DEFAULT_BY,
+            tenant_key=tenant_key,
             top=_DEFAULT_TOP if top is None else top,
             outline=bool(html) and not quick,
             quick=quick,

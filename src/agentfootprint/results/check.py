@@ -14,7 +14,7 @@ from agentfootprint.measure.budgets.budget import (
     rule_limits,
     why_empty,
 )
-from agentfootprint.measure.budgets.readings import Reading
+from agentfootprint.measure.budgets.readings import Reading, TrendReader
 from agentfootprint.measure.budgets.verdicts import Contributor, Judgement
 from agentfootprint.measure.footprint import Footprint
 from agentfootprint.results.saved import MeasuredResults
@@ -25,16 +25,22 @@ _LEFT_NOTHING = "no file is new or changed. Remove what the baseline's run left,
 
 
 def judge_results(
-    budget: Budget, name: str, results: MeasuredResults, baseline: MeasuredResults | None
+    budget: Budget,
+    name: str,
+    results: MeasuredResults,
+    baseline: MeasuredResults | None,
+    read_trend: TrendReader | None = None,
 ) -> list[Judgement]:
     """One judgement for a scan or a run, or one for each trial of a benchmark."""
+    if read_trend and not isinstance(results, Footprint):
+        raise UsageError(f"--trend goes with a store or a saved scan, and {name} is neither.")
     if isinstance(results, BenchResult):
         if not isinstance(baseline, BenchResult | None):
             raise UsageError(f"{name} is a benchmark's results, so its baseline must be too.")
         return list(_judge_bench(budget, name, results, baseline.trials if baseline else []))
     earlier_footprints = baseline_footprints(baseline)
     if not isinstance(results, RunResult):
-        return [judge(budget, name, results, earlier_footprints, why_empty(results))]
+        return [judge(budget, name, results, earlier_footprints, why_empty(results), read_trend)]
     problem = why_run_is_unsound(results)
     if not results.footprint.bytes.total and any(old.bytes.total for old in earlier_footprints):
         problem = problem or _LEFT_NOTHING

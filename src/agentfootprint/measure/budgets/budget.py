@@ -10,7 +10,7 @@ from msgspec import Struct
 from agentfootprint.core.errors import UsageError
 from agentfootprint.core.units import parse_bytes
 from agentfootprint.measure.budgets import readings
-from agentfootprint.measure.budgets.readings import Reading
+from agentfootprint.measure.budgets.readings import UNUSUAL_GROWTH, Reading, TrendReader
 from agentfootprint.measure.budgets.verdicts import Judgement, Verdict
 from agentfootprint.measure.credentials.masked_names import mask_names
 from agentfootprint.measure.footprint import Footprint
@@ -98,11 +98,11 @@ def _parse_size(limit: int | str | None) -> int | None:
     return None if limit is None else parse_bytes(limit)
 
 
-def require_rules(budget: Budget, *, has_baseline: bool) -> None:
+def require_rules(budget: Budget, *, has_baseline: bool, has_trend: bool = False) -> None:
     """Refuse a budget that sets no rule, or has only one of a baseline and max-increase."""
     if has_baseline != (budget.max_increase is not None):
         raise UsageError("A baseline and max-increase go together: give both or neither.")
-    if not rule_limits(budget):
+    if not (has_trend or rule_limits(budget)):
         raise UsageError(f"No rule was given. Set one of: {', '.join(_rules_with_arguments())}.")
 
 
@@ -120,6 +120,7 @@ def judge(
     footprint: Footprint | None,
     earlier: Sequence[Footprint] = (),
     problem: str | None = None,
+    read_trend: TrendReader | None = None,
 ) -> Judgement:
     """A verdict on `footprint` for each rule of the budget. `earlier` is the baseline.
 
@@ -135,6 +136,8 @@ def judge(
     }
     if "max-increase" in rules:
         reading_by_rule["max-increase"] = readings.read_increase(footprint, earlier)
+    if read_trend:
+        rules[UNUSUAL_GROWTH], reading_by_rule[UNUSUAL_GROWTH] = 0, read_trend(footprint)
     return judge_readings(subject, rules, reading_by_rule, problem)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentfootprint.measure.budgets.budget import Budget, judge, why_empty
-from agentfootprint.measure.budgets.readings import CONTRIBUTOR_DIMENSIONS
+from agentfootprint.measure.budgets.readings import CONTRIBUTOR_DIMENSIONS, TrendReader
 from agentfootprint.measure.budgets.verdicts import Judgement
 from agentfootprint.measure.engine.execute import ScanProgress
 from agentfootprint.measure.footprint import Footprint
+from agentfootprint.measure.metrics.breakdown import BreakdownChoice
 from agentfootprint.measure.metrics.difference import EVERY_ROW
 from agentfootprint.measure.scan import scan
 from agentfootprint.sources.files.tree import Folder
@@ -18,6 +19,7 @@ class CheckSettings(Budget, frozen=True, kw_only=True):
     """The settings of `check`, which are the keys of `[tool.agentfootprint]`."""
 
     baseline: Path | None = None
+    trend: Path | None = None
 
 
 def judge_stores(
@@ -27,8 +29,15 @@ def judge_stores(
     earlier: Sequence[Footprint],
     progress: ScanProgress,
     requests: Path | None = None,
+    read_trend: TrendReader | None = None,
+    breakdown: BreakdownChoice | None = None,
 ) -> Judgement:
-    """Scan `paths` together, and judge their footprint. `earlier` is the baseline."""
+    """Scan `paths` together, and judge their footprint. `earlier` is the baseline.
+
+    Args:
+        breakdown: That of the scans which `read_trend` knows, so that the places are the same.
+    """
+    by, tenant_key = breakdown or BreakdownChoice(CONTRIBUTOR_DIMENSIONS)
     # One empty folder among several would otherwise pass unseen.
     empty_folders = (
         f"{name} holds no files"
@@ -42,10 +51,11 @@ def judge_stores(
         artifacts=delivered,
         requests=requests,
         sample_history=budget.min_reconstructability is None,
-        by=CONTRIBUTOR_DIMENSIONS,
+        by=by,
+        tenant_key=tenant_key,
         top=EVERY_ROW,
         isolate=False,
         progress=progress,
     )
     subject = ", ".join(footprint.sources)
-    return judge(budget, subject, footprint, earlier, problem or why_empty(footprint))
+    return judge(budget, subject, footprint, earlier, problem or why_empty(footprint), read_trend)

@@ -1,7 +1,7 @@
 """Reading a footprint for a rule: the figure that the rule judges, and what lies behind it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from msgspec import Struct
@@ -21,6 +21,9 @@ CONTRIBUTOR_DIMENSIONS: tuple[Dimension, ...] = ("channel", "file", "table")
 ESTIMATE = "an estimate"
 """How the note on a figure that is not exact begins."""
 
+UNUSUAL_GROWTH = "no-unusual-growth"
+"""The rule that saved scans bring with them. Its figure is a number of places."""
+
 _MOST_CONTRIBUTORS = 3
 _LONGEST_ID = 64  # Random bytes now and then begin as a container does. So few can hide nothing.
 
@@ -32,6 +35,10 @@ class Reading(Struct, frozen=True):
     contributors: list[Contributor] = []
     note: str | None = None
     unavailable: str | None = None
+
+
+TrendReader = Callable[[Footprint], Reading]
+"""Reads `UNUSUAL_GROWTH` in a footprint, against the scans that it knows."""
 
 
 def read_rule(rule: str, footprint: Footprint) -> Reading:
@@ -46,12 +53,16 @@ def read_rule(rule: str, footprint: Footprint) -> Reading:
 def unit_of_rule(rule: str) -> Unit:
     if metric := metrics_by_rule().get(rule):
         return metric.unit
-    return {"no-credentials": Unit.NUMBER, "max-increase": Unit.BYTES}[rule]
+    return {"no-credentials": Unit.NUMBER, UNUSUAL_GROWTH: Unit.NUMBER, "max-increase": Unit.BYTES}[
+        rule
+    ]
 
 
 def read_total(footprint: Footprint) -> Reading:
     return Reading(
-        footprint.bytes.total, _largest_contributors(_bytes_by_place(footprint.breakdown))
+        footprint.bytes.total,
+        _largest_contributors(_bytes_by_place(footprint.breakdown)),
+        "exact, but its parts are estimates" if footprint.sample else None,
     )
 
 
@@ -105,6 +116,8 @@ def read_credentials(footprint: Footprint) -> Reading:
         for gap in footprint.undecoded
         if gap.reason == "credential"
     ]
+    if not found and footprint.sample:
+        return Reading(unavailable="a sample cannot show that there are none")
     if not found and any(finding.kind == "opaque" for finding in footprint.findings):
         return Reading(unavailable="much of the store is encrypted or in an unknown format")
     caches = footprint.bytes.excluded

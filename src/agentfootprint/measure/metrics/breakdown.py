@@ -4,16 +4,31 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from agentfootprint.measure.counters.cell_counts import CellCounts, Count
 from agentfootprint.measure.counters.keys import OTHERS, Cell, Session
-from agentfootprint.measure.footprint import Dimension, Share
+from agentfootprint.measure.footprint import Dimension, Footprint, Share
 from agentfootprint.measure.metrics.ledger import NO_TABLE, OVERHEAD, Ledger
 from agentfootprint.measure.metrics.session_labels import SessionLabels
 from agentfootprint.measure.metrics.session_names import session_names
+from agentfootprint.measure.settings import DEFAULT_TENANT_KEY
 
 _UNLABELLED = {"table": NO_TABLE, "tool": "(unrecognised)"}
+
+
+class BreakdownChoice(NamedTuple):
+    """What a scan was asked to break its total down by."""
+
+    by: tuple[Dimension, ...]
+    tenant_key: str = DEFAULT_TENANT_KEY
+
+    @classmethod
+    def of(cls, footprint: Footprint) -> "BreakdownChoice":
+        saved = footprint.parameters.get("by")
+        known = {name: name for name in get_args(Dimension)}
+        by = [known[name] for name in saved if name in known] if isinstance(saved, list) else []
+        return cls(tuple(by), str(footprint.parameters.get("tenant_key", DEFAULT_TENANT_KEY)))
 
 
 class _Entry(NamedTuple):

@@ -23,6 +23,7 @@ NO_SESSION = "(no session)"
 """The label of bytes that no listed session owns, such as indexes, free pages and settings."""
 
 _MOST_KEYS_NAMED = 10
+_DEFAULT_SCHEMA = "public"  # A table's name leaves it out.
 
 _Key = tuple[str, str]
 """A file, database or schema, and a session's id within it. A whole file's id is empty."""
@@ -43,7 +44,7 @@ class SessionLabels:
         self.warnings = list(warnings)
 
     def of(self, cell: Cell) -> Labels:
-        schema = cell.table.rpartition(".")[0]
+        schema = cell.table.rpartition(".")[0] or _DEFAULT_SCHEMA
         for key in (
             (cell.file, ""),
             (f"{cell.file}#{schema}", cell.session),
@@ -97,10 +98,7 @@ def _keys(session: Session, names: Mapping[str, list[str]]) -> Iterator[_Key]:
         if isinstance(place, Path):
             places = names.get(os.path.realpath(place), [])
         else:
-            server, _, schema = place.rpartition("#")
-            # A table's name leaves out the default schema.
-            places = [place, server] if schema == "public" or schema in server else [place]
-            places = places if schema else [server or place]
+            places = [place, place.rpartition("#")[0]]  # Not every server has schemas.
         own_ids = [""] if isinstance(part, FilePart) else ids
         yield from ((name, each) for name in places for each in own_ids)
 

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import Share
 from agentfootprint.report.charts.drawing import COLOURS, PAPER, is_narrow, shorten
+from agentfootprint.report.words.estimates import marked_size
 
 _ONE_LINE, _TWO_LINES, _VISIBLE = 0.045, 0.1, 0.002  # As parts of the height.
 
@@ -26,7 +26,7 @@ def icicle(breakdown: Sequence[Share], axes: Axes) -> None:
                 axes.add_patch(Rectangle((depth, top), width, height, fc=fill, ec=PAPER))
                 draw(share.children, depth + 1, top, colour)
             if height >= _ONE_LINE:
-                size, room = format_bytes(share.bytes), letters * width
+                size, room = marked_size(share.bytes, share.interval), letters * width
                 label = f"{shorten(share.name, room)}\n{size}, {height:.0%}"
                 if height < _TWO_LINES:
                     label = f"{shorten(share.name, max(room - 9, 2))}  {size}"

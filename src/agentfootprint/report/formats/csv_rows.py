@@ -4,6 +4,7 @@ import csv
 import io
 import shlex
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
@@ -11,7 +12,7 @@ from agentfootprint.bench.results import BenchResult, TrialResult
 from agentfootprint.core.text import spreadsheet_text
 from agentfootprint.measure.footprint import Footprint, Reconstructability
 from agentfootprint.measure.metrics.table import Output, metrics_in
-from agentfootprint.results.saved import Results
+from agentfootprint.results.trends.trend import Reportable, TrendResults
 from agentfootprint.run.results import RunResult
 from agentfootprint.study.results import StudyResult
 
@@ -27,8 +28,8 @@ _KEPT_FIELDS = ("system_prompts_kept", "tool_schemas_kept", "last_reply_kept")
 _DISK_FIELDS = ("written_bytes", "peak_bytes", "setup_bytes", "retention_days", "byte_days")
 
 
-def render_csv(results: Results, escape: Callable[[str], str] = str) -> str:
-    """A row for each trial or usable submission, or one row for a scan or run.
+def render_csv(results: Reportable, escape: Callable[[str], str] = str) -> str:
+    """A row for each trial, usable submission or scan, or one row for a run.
 
     `escape` is applied to each cell that holds text.
     """
@@ -45,7 +46,7 @@ def render_csv(results: Results, escape: Callable[[str], str] = str) -> str:
     return text.getvalue()
 
 
-def _rows(results: Results) -> list[CsvRow]:
+def _rows(results: Reportable) -> list[CsvRow]:
     match results:
         case BenchResult():
             return [_trial_row(trial) for trial in results.trials]
@@ -54,8 +55,19 @@ def _rows(results: Results) -> list[CsvRow]:
         case RunResult():
             command: CsvRow = {"exit_code": results.exit_code, "seconds": results.seconds}
             return [command | _footprint_cells(results.footprint)]
+        case TrendResults():
+            return [
+                {"time": datetime.fromtimestamp(scan.time, UTC).isoformat(timespec="seconds")}
+                | _scan_row(scan.footprint)
+                for scan in results.saved.scans
+            ]
         case _:
-            return [{"source": ", ".join(results.sources), **_footprint_cells(results)}]
+            return [_scan_row(results)]
+
+
+def _scan_row(footprint: Footprint) -> CsvRow:
+    source, is_sampled = ", ".join(footprint.sources), footprint.sample is not None
+    return {"source": source, **_footprint_cells(footprint), "sampled": is_sampled}
 
 
 def _trial_row(trial: TrialResult) -> CsvRow:

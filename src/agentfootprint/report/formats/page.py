@@ -16,14 +16,15 @@ from agentfootprint.report.charts import drawing
 from agentfootprint.report.documents.bench import bench_document
 from agentfootprint.report.documents.scan import run_document, scan_document
 from agentfootprint.report.documents.study import study_document
+from agentfootprint.report.documents.trend import trend_document
 from agentfootprint.report.elements import Card, Chart, Document, Explorer, Section
 from agentfootprint.report.words.claims import claims_section
-from agentfootprint.results.saved import Results
+from agentfootprint.results.trends.trend import Reportable, TrendResults
 from agentfootprint.run.results import RunResult
 from agentfootprint.study.results import StudyResult
 
 
-def make_document(results: Results, fleet: Section | None = None) -> Document:
+def make_document(results: Reportable, fleet: Section | None = None) -> Document:
     """The report of any kind of results. The `fleet` section goes before the last one."""
     match results:
         case BenchResult():
@@ -35,6 +36,8 @@ def make_document(results: Results, fleet: Section | None = None) -> Document:
             document = run_document(results)
         case StudyResult():
             document = study_document(results)
+        case TrendResults():
+            document = trend_document(results)
         case _:
             document = scan_document(results)
     *body, last = document.sections

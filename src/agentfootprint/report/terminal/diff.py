@@ -50,9 +50,11 @@ def _change_table(rows: list[Change]) -> Table:
     grid = Table.grid(*figures, Column(overflow="fold"), padding=(0, 2))
     for row in rows:
         colour = "red" if row.change > 0 else "green" if row.change else ""
-        grid.add_row(
-            Text(_signed(row.change), colour), _before_and_after(row), Text(printable(row.name))
-        )
+        change = _signed(row.change)
+        if isinstance(row.margin, int):
+            change = f"~{change} ±{format_bytes(row.margin)}"
+            colour = colour if abs(row.change) > row.margin else ""
+        grid.add_row(Text(change, colour), _before_and_after(row), Text(printable(row.name)))
     return grid
 
 
