@@ -1,7 +1,11 @@
 """Each shortcut that makes a scan faster or smaller gives what the plain way gives."""
 
+import gc
+import gzip
+import lzma
 import random
 import tracemalloc
+import zlib
 from array import array
 from collections import Counter
 
@@ -18,6 +22,7 @@ from agentfootprint.measure.counters.paper_cuts import PaperChunker
 from agentfootprint.measure.counters.sightings import SightingCounter
 from agentfootprint.sources.decode.allowance import Allowance
 from agentfootprint.sources.decode.lines import read_lines
+from agentfootprint.sources.decode.streams import StreamReader
 from agentfootprint.sources.records import Limits
 
 
@@ -98,3 +103,18 @@ def test_a_sample_counts_chunks_when_its_threshold_is_past_the_largest_size():
     estimate, error = fingerprints.unique()
     assert estimate == pytest.approx(sum(sizes), rel=3 * error)
     assert error < 0.15
+
+
+def test_damaged_streams_leave_nothing_to_the_cycle_collector():
+    """Workers run it seldom, so a cycle would hold its buffers for long."""
+    lines = b'{"text": "some words"}\n' * 5000
+    torn = [pack(lines)[:-20] for pack in (gzip.compress, zlib.compress, lzma.compress)]
+    gc.collect()
+    gc.disable()
+    try:
+        for blob in (*torn, gzip.compress(torn[0]), b"PK\x03\x04" + lines):
+            *_, last = StreamReader(Allowance(Limits())).read([blob], len(blob))
+            assert last.reason == "damaged"
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """The program of a pool's worker: it reads calls from one pipe, and answers on another."""
 
+import gc
 import logging
 import os
 import pickle
@@ -16,6 +17,9 @@ from agentfootprint.core.executors.orphans import end_with_parent
 from agentfootprint.core.executors.pool_messages import GREETING, WorkerMessage, receive, send
 
 _STDIN, _STDOUT, _STDERR = range(3)
+# A batch of records is tens of thousands of lists and objects that hold no cycle, and are freed
+# together. At Python's usual threshold, searching them for cycles takes up to a quarter of a scan.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def serve(parent_id: int) -> NoReturn:
@@ -30,9 +34,11 @@ def serve(parent_id: int) -> NoReturn:
     log.propagate = False
     end_with_parent(parent_id)
     confine_interrupts()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with suppress(EOFError):
         while True:
             outbox.put(_answer(receive(calls)))
+            gc.collect(0)  # A few objects in a cycle may hold a large buffer, or an open file.
     os._exit(0)  # The parent has gone, so no thread has anything left to finish.
 
 

@@ -94,13 +94,14 @@ class StreamReader:
         if self._depth >= (deepest := self._allowance.limits.containers):
             yield Gap("limit", f"more than {deepest} containers deep", size)
             return
-        damage: list[Exception] = []
+        # Not the errors themselves: their tracebacks would hold this list, and every buffer.
+        damage: list[str] = []
         try:
             for name, blocks in members:
                 self._allowance.expand(MEMBER_WORK)
                 yield from self._read_member(name, self._metered(blocks, damage), size)
         except containers.DAMAGE as error:
-            damage.append(error)
+            damage.append(str(error))
         except containers.EncryptedError:
             yield Gap("encrypted", f"a {kind} archive with a password", size)
         except PastLimitError as error:
@@ -122,7 +123,7 @@ class StreamReader:
                 self._allowance.expand(RECORD_WORK * count)
             yield record
 
-    def _metered(self, blocks: Iterator[bytes], damage: list[Exception]) -> Iterator[bytes]:
+    def _metered(self, blocks: Iterator[bytes], damage: list[str]) -> Iterator[bytes]:
         """A member's blocks, charged to the allowance.
 
         Damage ends them quietly and is noted in `damage`, so that the records before it are still
@@ -133,4 +134,4 @@ class StreamReader:
                 self._allowance.expand(len(block))
                 yield block
         except containers.DAMAGE as error:
-            damage.append(error)
+            damage.append(str(error))
