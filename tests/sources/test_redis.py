@@ -115,8 +115,8 @@ def test_find_check_and_prune(server, client, capfd):
     keys = client.dbsize()
     code, found = printed(capfd, "find", server, "--text", text("t1", 400)[:40])
     assert (code, {match["session"] for match in found["matches"]}) == (0, {"t"})
-    assert printed(capfd, "check", server, "--max-total", "1MB")[0] == 0
-    assert printed(capfd, "check", server, "--max-total", "1kB")[0] == 1
+    assert printed(capfd, "check", server, "--max-bytes", "1MB")[0] == 0
+    assert printed(capfd, "check", server, "--max-bytes", "1kB")[0] == 1
     assert printed(capfd, "prune", server, "--session", "t", "--no-archive", "--yes")[0] == 2
     assert client.dbsize() == keys
 
@@ -226,7 +226,7 @@ def test_reading_is_no_use_of_a_key_or_else_says_so(program, caplog):
         assert (client.object("freq", "key"), caplog.text) == (before, "")
         assert scan_here(url).records == 1
         was_touched = client.object("freq", "key") > before
-    assert was_touched == ("NO-TOUCH" in caplog.text)
+    assert caplog.text.count("NO-TOUCH") == was_touched
     assert not (was_touched and program == "valkey-server")
 
 
@@ -265,6 +265,8 @@ def test_a_server_that_does_not_answer_is_given_up():
 def test_a_node_of_a_cluster_is_refused():
     with socket.create_server(("127.0.0.1", 0)) as spare:
         options = ("--cluster-enabled", "yes", "--cluster-port", str(spare.getsockname()[1]))
-    with running_server("redis-server", *options) as url:
-        refusal = pytest.raises(FootprintError, scan_here, url)
-    assert "cluster" in str(refusal.value)
+    with (
+        running_server("redis-server", *options) as url,
+        pytest.raises(FootprintError, match="one node of a cluster"),
+    ):
+        scan_here(url)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import redis
@@ -77,13 +78,16 @@ class RedisConnection:
     def before_reading_values(self) -> None:
         """Warn, once, if reading will change which keys the server evicts first."""
         if self._needs_warning:
-            self._needs_warning = False
-            _log.warning(
-                "%s evicts the least used keys, and counts our reading as use: it refused CLIENT "
-                "NO-TOUCH, which came with Redis 7.2. To avoid that, read a replica, or use "
-                "scan --quick.",
-                self.name,
-            )
+            _warn_of_eviction_order(self.name)
+
+
+@cache  # A scan connects several times.
+def _warn_of_eviction_order(name: str) -> None:
+    _log.warning(
+        "warning: %s evicts the least used keys, and counts this reading as use: it refused CLIENT "
+        "NO-TOUCH, which came with Redis 7.2. To avoid that, read a replica, or use scan --quick.",
+        name,
+    )
 
 
 @contextmanager
@@ -97,12 +101,12 @@ def connect(address: RedisAddress) -> Iterator[RedisConnection]:
         db.prepare()
         yield db
     except redis.RedisError as error:
-        raise FootprintError(f"Cannot read {address.name}: {_cause(error, options)}") from None
+        raise FootprintError(f"Cannot read {address.name}: {_cause(error)}") from None
     finally:
         connection.disconnect()
 
 
-def _cause(error: redis.RedisError, options: dict[str, Any]) -> str:
+def _cause(error: redis.RedisError) -> str:
     if isinstance(error, redis.AuthenticationError):
         return f"the login was refused. Check the user, and the password in {PASSWORD_VARIABLE}."
     if isinstance(error, redis.TimeoutError):
@@ -113,7 +117,6 @@ def _cause(error: redis.RedisError, options: dict[str, Any]) -> str:
     if isinstance(error, redis.InvalidResponse):
         return "what answers there is not Redis."
     text = str(error).rstrip(".")
-    # A server that does not know AUTH repeats the command's arguments.
-    if (password := options["password"]) and (password in text or "unknown command" in text):
-        return "it refused the connection, in words that may hold the password."
+    if "unknown command" in text:  # Such a reply repeats the arguments, and so the password.
+        return "it does not know AUTH or SELECT."
     return f"{text}."

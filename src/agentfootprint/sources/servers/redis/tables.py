@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
 
@@ -137,5 +138,9 @@ def _require(db: RedisConnection, command: str, reply: object) -> None:
 
 def _point_to_other_databases(db: RedisConnection) -> None:
     if numbers := [name.removeprefix("db") for name in db.info("keyspace")]:
-        others = ", ".join(numbers)
-        _log.warning("%s has no keys. This server's databases with keys: %s.", db.name, others)
+        _warn_of_empty_database(db.name, ", ".join(numbers))
+
+
+@cache  # A scan connects several times.
+def _warn_of_empty_database(name: str, others: str) -> None:
+    _log.warning("warning: %s has no keys. This server's databases with keys: %s.", name, others)
