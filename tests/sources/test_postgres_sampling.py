@@ -8,6 +8,7 @@ import psycopg
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from msgspec.structs import replace
 from support.postgres_proxy import PostgresProxy
 from support.postgres_server import new_database
 
@@ -15,6 +16,7 @@ from agentfootprint.checkpointer import CompactSaver
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine.server_task import ServerTask
 from agentfootprint.measure.settings import ScanSettings
+from agentfootprint.sources.records import Limits
 from agentfootprint.sources.servers.kinds import server_at
 from agentfootprint.sources.servers.postgres import snapshot
 
@@ -102,17 +104,30 @@ def test_a_thread_that_is_too_large_is_read_in_runs(threads):
 
 
 def test_one_huge_row_among_many_small_ones_is_always_found(postgres):
-    huge = Random(0).randbytes(6_000_000)
+    huge = Random(0).randbytes(600_000)
     with psycopg.connect(postgres) as db:
         db.execute("""CREATE TABLE "odd ""%s name" AS
                       SELECT n, md5(n::text)::bytea AS body FROM generate_series(1, 100000) n""")
         db.execute('INSERT INTO "odd ""%%s name" VALUES (0, %b)', [huge])
 
-    _, drawn = sampled(postgres, budget=100_000)
+    _, drawn = sampled(postgres, budget=600_000)
     certain = [tally.record_bytes.total() for draw, tally in drawn if draw.weight == 1]
     assert certain == [len(huge) + 4]
     rows = estimate(drawn, lambda tally: tally.records.total())
     assert rows == pytest.approx(100_001, rel=0.15)
+
+
+def test_the_budget_is_of_decompressed_bytes_and_an_oversized_row_stays_on_the_server(postgres):
+    with psycopg.connect(postgres) as db:
+        db.execute("""CREATE TABLE texts AS
+                      SELECT repeat(md5(n::text), 300) AS body FROM generate_series(1, 1000) n""")
+        db.execute("INSERT INTO texts VALUES (%s)", [Random(0).randbytes(100_000).hex()])
+    chosen = replace(settings(), limits=Limits(record_bytes=100_000))
+
+    _, drawn = ServerTask.plan(server_at(postgres), None).sampled(chosen, 500_000, 0)
+
+    assert 400_000 < sum(tally.record_bytes.total() for _, tally in drawn) < 600_000
+    assert estimate(drawn, lambda tally: tally.gaps.bytes.total()) == 200_000
 
 
 def test_sessions_without_an_index_cost_no_pass_over_the_table(postgres):

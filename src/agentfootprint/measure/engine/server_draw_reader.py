@@ -34,7 +34,13 @@ class DrawReader:
         self, table: str, rows: Sequence[RowStub], time: BorrowedTime | None
     ) -> list[Batch | Gap]:
         """All at once, since a draw is small, and its reader may have more to ask the server."""
-        found = list(self._view.read_stubs(self._tables[table], rows, self._limits))
+        limits = self._limits
+        # The server would send such a row whole before the limit could refuse it.
+        found: list[Batch | Gap] = [
+            limits.oversized(row.size, table) for row in rows if row.size > limits.record_bytes
+        ]
+        if wanted := [row for row in rows if row.size <= limits.record_bytes]:
+            found += self._view.read_stubs(self._tables[table], wanted, limits)
         sessions = {row.session for row in rows}
         if time and time.lend and len(sessions) == 1 and None not in sessions:
             schema, dot, _ = table.rpartition(".")

@@ -11,16 +11,18 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from random import Random
+from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
 
-from agentfootprint.sources.records import Gap
+from agentfootprint.sources.records import Batch, Gap, Limits
 from agentfootprint.sources.servers.sampling import RowStub, SamplingView, Survey
 from agentfootprint.sources.servers.server import ServerTable, UnreadableTableError
 
 _SURVEYED_ROWS = 40_000
 _FEWEST_SURVEYED_ROWS = 500
+_TRIAL_ROWS, _LARGEST_TRIAL_ROW = 12, 500_000
 _MOST_SESSION_ROWS = 20_000
 _FEWEST_PICKS, _MOST_PICKS = 32, 128
 _LARGEST_SESSION_SHARE = 1 / 16
@@ -50,7 +52,7 @@ class ServerDraw(Struct, frozen=True):
 
 
 class ServerDrawer:
-    """Draws about `budget` stored bytes from a database.
+    """Draws rows that come to about `budget` bytes, once the server has decompressed them.
 
     Args:
         session_columns: By table, the column that names a row's session, or None.
@@ -63,8 +65,10 @@ class ServerDrawer:
         session_columns: Mapping[str, str | None],
         budget: int,
         seed: int,
+        limits: Limits,
     ) -> None:
-        self._view, self._columns, self._budget = view, session_columns, budget
+        self._view, self._columns, self._limits = view, session_columns, limits
+        self._budget: float = budget
         self._tables = {table.name: table for table in tables}
         self._random = Random(seed)
         self._surveys: dict[str, Survey] = {}
@@ -79,6 +83,7 @@ class ServerDrawer:
     def draw(self) -> list[ServerDraw]:
         surveys = dict(self._surveyed())
         total = sum(map(_estimated_size, surveys.values()))
+        self._budget /= self._expansion(surveys)  # From here on it is in stored bytes.
         is_complete = all(survey.share == 1 for survey in surveys.values())
         if is_complete and total <= self._budget:
             return [ServerDraw(_all_rows(surveys), 0, 1.0, is_whole=True)]
@@ -94,10 +99,29 @@ class ServerDrawer:
             except UnreadableTableError as error:
                 self.gaps.append(Gap("unreadable", error.cause, 0, name))
 
+    def _expansion(self, surveys: Mapping[str, Survey]) -> float:
+        """How many times larger rows are when read than as stored, from a few picked by bytes."""
+        candidates = [
+            (name, row, _bytes_of(row) / survey.share)
+            for name, survey in surveys.items()
+            for row in survey.rows
+            if row.size <= min(_LARGEST_TRIAL_ROW, self._limits.record_bytes)
+        ]
+        if not candidates:
+            return 1.0
+        weights = [stands_for for _, _, stands_for in candidates]
+        ratios = []
+        for name, row, _ in self._random.choices(candidates, weights, k=_TRIAL_ROWS):
+            read = self._view.read_stubs(self._tables[name], [row], self._limits)
+            size = sum(sum(batch.sizes) for batch in read if isinstance(batch, Batch))
+            ratios.append(size / _bytes_of(row))
+        return max(fmean(ratios), 1.0)
+
     def _set_certain_apart(self, surveys: dict[str, Survey], total: float) -> Iterator[ServerDraw]:
         """Tables so small that no pick might find them, and rows too large to leave to chance."""
         small = self._budget / (8 * len(surveys))
         huge = max(total / _FEWEST_PICKS, self._budget * _LARGEST_SESSION_SHARE)
+        room = 2 * self._budget
         for name, survey in surveys.items():
             has_sessions = self._columns[name] is not None
             if survey.share == 1 and not has_sessions and _estimated_size(survey) <= small:
@@ -105,7 +129,8 @@ class ServerDrawer:
                 continue
             self._surveys[name] = survey
             for row in survey.largest + (survey.rows if survey.share == 1 else []):
-                if row.size >= huge:
+                if row.size >= huge and self._cost({name: [row]}) <= room:
+                    room -= self._cost({name: [row]})
                     self._certain.add((name, row.key))
                     yield ServerDraw({name: [row]}, 0, 1.0, is_whole=False)
 
@@ -125,12 +150,17 @@ class ServerDrawer:
         while self._wants_another(count, spent):
             name, row, _ = candidates[bisect_right(ends, self._random.random() * ends[-1])]
             unit = self._unit_for(name, row)
-            spent += 0 if unit in picks else _size(self._units[unit[0]])
+            spent += 0 if unit in picks else self._cost(self._units[unit[0]])
             picks[unit] += 1
             count += 1
         for (place, is_whole), times in picks.items():
             rows = self._units[place]
             yield ServerDraw(rows, times, times / count * ends[-1] / _size(rows), is_whole)
+
+    def _cost(self, rows: Rows) -> int:
+        """The stored bytes that reading them takes. A row that is past the limit is not read."""
+        sizes = (_bytes_of(row) for of_table in rows.values() for row in of_table)
+        return sum(size for size in sizes if size <= self._limits.record_bytes)
 
     def _wants_another(self, picks: int, spent: int) -> bool:
         if picks < _FEWEST_PICKS:

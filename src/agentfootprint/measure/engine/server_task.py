@@ -89,7 +89,9 @@ class ServerTask(Struct):
             self._note_sizes([self._sizes_on_disk(table, meter) for table in tables], frame)
             readable = {table.name: table for table in tables if not table.gap}
             columns = {table.name: _session_column(table) for table in readable.values()}
-            drawer = ServerDrawer(view, list(readable.values()), columns, budget, seed)
+            drawer = ServerDrawer(
+                view, list(readable.values()), columns, budget, seed, settings.limits
+            )
             reader = DrawReader(view, readable, columns, settings.limits)
             asked = _owners(view, _asking) if "session" in settings.dimensions else {}
             drawn = []

@@ -25,6 +25,7 @@ def how_sampled(footprint: Footprint) -> str:
     if sample is None:
         return ""
     return (
-        f"Estimated from {format_bytes(sample.bytes)} in {plural(sample.runs, 'run')} of records "
-        f"(seed {sample.seed}). The total is exact. ~ marks an estimate, with its 95% interval."
+        f"Estimated from {format_bytes(sample.bytes)} in {plural(sample.runs, 'run')} "
+        f"(seed {sample.seed}). The total is exact. Findings and sizes with ~ are estimates, "
+        "and ranges are 95% intervals."
     )

@@ -34,8 +34,12 @@ def headline(footprint: Footprint) -> str:
     return line + ("" if footprint.complete else " (incomplete)")
 
 
+def is_quick(footprint: Footprint) -> bool:
+    return footprint.records is None and footprint.sample is None
+
+
 def was_examined(footprint: Footprint) -> bool:
-    return footprint.records is not None and footprint.bytes.total > 0
+    return not is_quick(footprint) and footprint.bytes.total > 0
 
 
 def counted(share: Share, *, in_path: bool) -> tuple[str, str]:
@@ -136,9 +140,6 @@ def _sample_lines(footprint: Footprint) -> Iterator[tuple[str, str]]:
         return
     if footprint.records and (interval := sample.intervals.get("records")):
         yield "Records", f"~{footprint.records:,} ({interval.low:,} to {interval.high:,})"
-    if sample.content_duplication:
-        ratio = format_ratio(sample.content_duplication)
-        yield "In the sample", f"content duplication {ratio}; the whole store's may be higher"
     yield "Sample's limits", " ".join(sample.notes)
 
 
@@ -241,6 +242,10 @@ def _amounts(sizes: dict[str, int | None]) -> str:
 def _duplication(footprint: Footprint) -> str:
     if not was_examined(footprint):
         return ""
+    if footprint.sample:
+        within = footprint.sample.content_duplication
+        seen = f"; content {format_ratio(within)} within what was read" if within else ""
+        return f"unknown ({why_missing(footprint, 'duplication.content')}){seen}"
     parts = []
     for level in ("content", "stream", "raw"):
         if (ratio := getattr(footprint.duplication, level)) is None:

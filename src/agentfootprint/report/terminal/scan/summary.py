@@ -18,7 +18,7 @@ from agentfootprint.report.words.findings import (
     title,
     verdict,
 )
-from agentfootprint.report.words.scan import breakdown_rows, headline, metric_lines
+from agentfootprint.report.words.scan import breakdown_rows, headline, is_quick, metric_lines
 
 HEIGHT = 24
 _USUAL_WIDTH = 78
@@ -123,8 +123,10 @@ def _metrics_asked_for(footprint: Footprint) -> Iterator[Paragraph]:
     labels = {"Echo", "Reconstructability"}
     if footprint.compressibility.level != 1:
         labels.add("Compressibility")
-    if footprint.records is None:
+    if is_quick(footprint):
         labels.add("Disk")
+    if footprint.sample:
+        labels.add("Sample's limits")
     lines = [line for line in metric_lines(footprint) if line[0] in labels]
     for place, (label, text) in enumerate(lines):
         line = _labelled(label, text, "bold")
