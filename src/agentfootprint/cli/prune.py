@@ -41,8 +41,8 @@ def prune(
     Parameters
     ----------
     stores
-        A database file, a tool's folder or a PostgreSQL URL. Name several paths only if they are
-        parts of one store.
+        A database file, a tool's folder, or a PostgreSQL or MongoDB URL. Name several paths only
+        if they are parts of one store.
     session
         The session with this id. Repeat the flag for several.
     idle

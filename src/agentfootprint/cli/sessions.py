@@ -31,7 +31,7 @@ def sessions(
     Parameters
     ----------
     stores
-        Files, folders, PostgreSQL URLs, and archives that prune has filled. With none, the known
+        Files, folders, database URLs, and archives that prune has filled. With none, the known
         agent stores on this machine.
     session
         Only the session with this id. Repeat the flag for several.

@@ -1,8 +1,9 @@
 """What belongs to a session, across files and databases, and which other sessions it needs."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from agentfootprint.frameworks.fields import Field
 from agentfootprint.frameworks.session_root import Root
@@ -145,13 +146,41 @@ Reappeared = Callable[[Sql, Sequence[Removed]], list[Removed]]
 """Picks the removals since which a run has written something that needs what went."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Records(Rows):
+    """Records that can be removed and put back. All of a tool's have the same `session`."""
+
+    identity: str
+    """The fields that tell a session's records apart, and its `time`, separated by spaces."""
+    content: str
+    """A field that each of the tool's own has. It is never read just to list them."""
+
+
+class FoundRecord(NamedTuple):
+    table: str
+    fields: dict[str, Any]
+    size: int
+
+
+class RecordReader(Protocol):
+    def __call__(
+        self, rule: Rows, keys: Collection[Row], further: Collection[str] = ()
+    ) -> Iterator[FoundRecord]:
+        """Some sessions' records that fit a rule, with its fields and any of `further`."""
+
+
 @dataclass(frozen=True)
 class RecordRules:
-    """A tool's sessions on a server other than PostgreSQL."""
+    """A tool's sessions on a server without SQL. The functions are as in `SessionRules`."""
 
     rows: tuple[Rows, ...]
     """In each, `table` is a glob. A record goes by the first whose `session` and `columns` it has,
-    and only those are read. They are in the order in which a trim deletes."""
+    and only those are read. They go in this order, so first come those that lead to a session."""
+    usual_tables: tuple[str, ...] = ()
+    """Names that show a database to be the tool's, even when it has no session left."""
+    trim: Callable[[RecordReader, Row, int], list[Subset]] | None = None
+    flaw: Callable[[RecordReader, Row], str | None] | None = None
+    reappeared: Callable[[RecordReader, Sequence[Removed]], list[Removed]] | None = None
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from agentfootprint.shrink.order import in_waves, places_in_order
 from agentfootprint.shrink.plan import Plan, by_place
 from agentfootprint.shrink.removal import (
     CHANGED,
+    CHANGED_AS_IT_WENT,
     Place,
     Reasons,
     Removal,
@@ -177,6 +178,7 @@ class Pruning:
                 reasons = {share.key: "its removal failed part of the way" for share in shares}
                 failed.update(reasons)
             begun.update(share.key for share in shares if share.key not in reasons)
+            begun.update(key for key, why in reasons.items() if why == CHANGED_AS_IT_WENT)
             if reasons:
                 self._leave(reasons)
         self._undo(begun - failed - self._pending.keys(), "had to stay after a part of it had gone")

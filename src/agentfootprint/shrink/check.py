@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from agentfootprint.frameworks.sessions.parts import FilePart, LinesPart, RowsPart, Session
+from agentfootprint.shrink.asking import flaw_of
 from agentfootprint.shrink.holders.kinds import Holders
 from agentfootprint.shrink.removal import Reasons, Removal, SessionKey, key_of
 from agentfootprint.shrink.sparing import needs_of, rules_of
@@ -37,12 +38,11 @@ def flaws_of_trims(holders: Holders, removals: Iterable[Removal]) -> Reasons:
     """The trimmed sessions that lack something that a remaining checkpoint is read from."""
     flaws = {}
     for removal in removals:
-        share = removal.shares[0]
-        find_flaw, part = rules_of(removal.session.tool).flaw, share.parts[0]
-        if find_flaw and not removal.whole and isinstance(part, RowsPart):
-            with holders.database(share.place).reading() as sql:
-                if flaw := find_flaw(sql, part.key):
-                    flaws[removal.key] = flaw
+        part = removal.shares[0].parts[0]
+        if removal.whole or not isinstance(part, RowsPart):
+            continue
+        if flaw := flaw_of(holders, removal.session, part):
+            flaws[removal.key] = flaw
     return flaws
 
 

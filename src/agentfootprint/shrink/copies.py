@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from agentfootprint.archive.api import Archive
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
-from agentfootprint.core.operands import is_address
 from agentfootprint.frameworks.sessions.parts import Part, Session
 from agentfootprint.shrink.holders.kinds import Holders, place_of
 from agentfootprint.shrink.keeping import manifest
@@ -133,7 +132,7 @@ class Copy:
         description, name = dict(stored.description), stored.name
         if not isinstance(place := description.pop(manifest.PLACE, None), str):
             raise DamageError(f"Snapshot {self.snapshot.id} does not say where {name!r} belongs.")
-        if is_address(self.snapshot.store) != bool(self.store.address):
+        if not self.store.is_same_kind_as(self.snapshot.store):
             raise UsageError(
                 f"Snapshot {self.snapshot.id} came from {self.snapshot.store}, and {self.store} "
                 "is another kind of store."

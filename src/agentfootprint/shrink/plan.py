@@ -14,8 +14,8 @@ from agentfootprint.core.units import format_bytes
 from agentfootprint.frameworks.session_rules import CannotTrimError
 from agentfootprint.frameworks.sessions.in_use import InUse
 from agentfootprint.frameworks.sessions.parts import Catalog, Part, RowsPart, Session
-from agentfootprint.frameworks.sessions.trimming import trimmed_parts
 from agentfootprint.shrink import looking_again
+from agentfootprint.shrink.asking import parts_to_trim
 from agentfootprint.shrink.copies import Copy, recent_copies
 from agentfootprint.shrink.holders.kinds import Holders, place_of
 from agentfootprint.shrink.keeping.kept import find_kept
@@ -204,19 +204,12 @@ def _removals(plan: Plan, sessions: Sequence[Session]) -> list[Removal]:
     removals = []
     for session in sessions:
         try:
-            parts = session.parts if keep is None else _trimmed(plan.holders, session, keep)
+            parts = session.parts if keep is None else parts_to_trim(plan.holders, session, keep)
             if parts:
                 removals.append(_removal(store, session, parts, whole=keep is None))
         except (CannotTrimError, DamageError) as error:
             plan.left[key_of(session)] = str(error).rstrip(".")
     return removals
-
-
-def _trimmed(holders: Holders, session: Session, keep: int) -> Sequence[RowsPart]:
-    if (trim := rules_of(session.tool).trim) is None:
-        raise CannotTrimError(f"a session of {session.tool} has no checkpoints to trim")
-    with holders.database(place_of(session.parts[0], holders.store)).reading() as sql:
-        return trimmed_parts(sql, session, trim, keep)
 
 
 def _removal(store: Store, session: Session, parts: Sequence[Part], *, whole: bool) -> Removal:

@@ -21,6 +21,9 @@ IN_OTHER_TABLES = (
 CHANGED = "it changed after it was listed"
 """The reason for leaving a session whose stamp does not hold."""
 
+CHANGED_AS_IT_WENT = "it changed while it was being removed"
+"""The reason that a holder without transactions gives when a part of the session has gone."""
+
 
 class SessionKey(NamedTuple):
     """What tells a session from all others in a store."""

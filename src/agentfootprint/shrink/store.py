@@ -5,7 +5,15 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from agentfootprint.core.errors import DamageError, UsageError
-from agentfootprint.core.operands import Kind, Operand, StrPath, parse_operand, scheme_of
+from agentfootprint.core.operands import (
+    Kind,
+    Operand,
+    StrPath,
+    is_address,
+    parse_operand,
+    scheme_of,
+)
+from agentfootprint.core.server_products import PRODUCT_OF_SCHEME, product_of
 from agentfootprint.frameworks.sessions.extent import whole_store
 from agentfootprint.frameworks.sessions.roots import absolute, real
 from agentfootprint.sources.servers.kinds import server_at
@@ -49,12 +57,15 @@ class Store:
 
     @property
     def server_kind(self) -> str | None:
-        """The kind of holder that changes its server. None for files, and one that is only read."""
-        if self.address is None:
-            return None
-        if self.address.kind is Kind.POSTGRES:
-            return "postgres"
-        return "mongodb" if scheme_of(self.address.reveal()) == "mongodb" else None
+        """Its server's product, which names the holder too. None for files."""
+        return product_of(str(self)).key if self.address else None
+
+    def is_same_kind_as(self, other: str) -> bool:
+        """Whether the store of this name and this one are both files, or both one product's."""
+        if not is_address(other):
+            return self.address is None
+        product = PRODUCT_OF_SCHEME.get(scheme_of(other))
+        return product is not None and product.key == self.server_kind
 
     def refuse_unless_changed_by(self, command: str) -> None:
         """Refuse a server on which this command cannot work."""

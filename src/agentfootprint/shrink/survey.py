@@ -45,9 +45,10 @@ def refuse_unknown_store(store: Store, catalog: Catalog) -> None:
     if any(map(is_archive, store.paths)):
         raise UsageError(f"{store} is an archive. `agentfootprint archive forget` shrinks those.")
     unread = "".join(f" {warning}" for warning in catalog.warnings[:3])
+    advice = "" if store.address else f" {_USE_ARCHIVE_ADD}"
     raise UsageError(
-        f"{store} holds no session that a profile describes, so nothing in it is touched.{unread} "
-        f"{_USE_ARCHIVE_ADD}"
+        f"{store} holds no session that a profile describes, so nothing in it is touched."
+        f"{unread}{advice}"
     )
 
 

@@ -61,7 +61,7 @@ def outline(
     namespace: str,
     checkpoint_id: str,
     parent: str | None,
-    metadata: str | bytes | None,
+    metadata: str | bytes | dict[str, Any] | None,
     channels: Channels | None,
     written: frozenset[str] | None = None,
 ) -> Checkpoint:

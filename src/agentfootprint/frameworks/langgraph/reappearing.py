@@ -31,15 +31,13 @@ def built_on(sql: Sql, removals: Sequence[Removed], checkpoints: str, writes: st
     for threads in in_batches(list(by_thread)):
         query = _orphans(checkpoints, checkpoints, "parent_checkpoint_id")
         for thread, child, parent in sql.rows(query, threads):
-            removed = by_thread[thread]
-            # A trim itself leaves its oldest checkpoints without their parents.
-            if not _is_later(parent, removed) and (removed.whole or _is_later(child, removed)):
+            if is_cut_off(child, parent, by_thread[thread]):
                 found.add(thread)
     # A run that is resumed, and interrupted again, saves writes and no checkpoint.
     for threads in in_batches([thread for thread, each in by_thread.items() if each.whole]):
         query = _orphans(checkpoints, writes, "checkpoint_id")
         for thread, _, checkpoint in sql.rows(query, threads):
-            if not _is_later(checkpoint, by_thread[thread]):
+            if not is_later(checkpoint, by_thread[thread]):
                 found.add(thread)
     return [removed for removed in removals if removed.key[0] in found]
 
@@ -55,7 +53,13 @@ def _orphans(checkpoints: str, table: str, column: str) -> str:
               AND other.checkpoint_id = {named})"""
 
 
-def _is_later(checkpoint_id: str, removed: Removed) -> bool:
+def is_cut_off(child: str, parent: str, removed: Removed) -> bool:
+    """Whether a checkpoint whose parent is missing was saved on top of what a removal took."""
+    # A trim itself leaves its oldest checkpoints without their parents.
+    return not is_later(parent, removed) and (removed.whole or is_later(child, removed))
+
+
+def is_later(checkpoint_id: str, removed: Removed) -> bool:
     """Whether a checkpoint is known to be newer than all that the thread had at the removal."""
     time = checkpoint_time({"checkpoint_id": checkpoint_id})
     return time is not None and removed.last is not None and time > removed.last + _ROUNDING

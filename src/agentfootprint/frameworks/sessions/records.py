@@ -27,6 +27,12 @@ def fields_of(rules: Iterable[Rows]) -> set[str]:
     return {name for rule in rules for name in f"{rule.session} {rule.columns}".split()}
 
 
+def key_in(rule: Rows, record: Record) -> Row:
+    """The key of a record's session. It is empty if the record's fields hold no id."""
+    key = tuple(record[name] for name in rule.session.split())
+    return key if all(map(as_id, key)) else ()
+
+
 class RuleMatcher:
     """Finds the first of some rules whose fields a record has."""
 
@@ -42,6 +48,9 @@ def collect_records(
     collectors: Sequence[Collector], view: ServerView[Any], table: ServerTable, database: str
 ) -> None:
     """Add a table's records to their sessions, in one pass for all tools."""
+    for collector in collectors:
+        if collector.rules.records and table.name in collector.rules.records.usual_tables:
+            collector.databases.add(database)
     takers = [
         _Taker(collector, rules, table.name, database)
         for collector in collectors
@@ -67,12 +76,12 @@ class _Taker:
     def take(self, outline: RecordOutline) -> None:
         if (rule := self._rule_of(outline.fields)) is None:
             return
-        key = tuple(outline.fields[name] for name in rule.session.split())
-        ids = [as_id(value) or "" for value in key]
-        if not all(ids):
+        if not (key := key_in(rule, outline.fields)):
             return
         if (rule.columns, key) not in self._found:
-            session = self._collector.session("/".join(ids), self._database)
+            session = self._collector.session(
+                "/".join(filter(None, map(as_id, key))), self._database
+            )
             session.parts.append(part := RowsPart(self._database, rule, key))
             self._found[rule.columns, key] = session, part
             self._collector.databases.add(self._database)

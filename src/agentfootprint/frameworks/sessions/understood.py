@@ -3,14 +3,6 @@
 from agentfootprint.frameworks.session_rules import Rows, SessionRules, SharedRows
 from agentfootprint.sources.sql import Sql
 
-_SQLITE_REFERENCES = """SELECT tables.name, keys."table"
-                        FROM sqlite_master AS tables, pragma_foreign_key_list(tables.name) AS keys
-                        WHERE tables.type = 'table'"""
-_POSTGRES_REFERENCES = """SELECT own.relname::text, other.relname::text FROM pg_constraint
-                          JOIN pg_class AS own ON own.oid = conrelid
-                          JOIN pg_class AS other ON other.oid = confrelid
-                          WHERE contype = 'f' AND pg_table_is_visible(other.oid)"""
-
 
 def schema_doubt(tool: str, rules: SessionRules, sql: Sql) -> str | None:
     """Why the tool's sessions in this database may have parts that its rules do not describe."""
@@ -28,8 +20,7 @@ def schema_doubt(tool: str, rules: SessionRules, sql: Sql) -> str | None:
         is_keyed = not rule.via and sql.columns(rule.table).issuperset(rule.session.split())
         if is_keyed and rule.table not in understood:
             return f"table {rule.table} lacks a column that {tool} has"
-    references = sql.rows(_POSTGRES_REFERENCES if sql.is_postgres else _SQLITE_REFERENCES)
-    for table, target in sorted(references):
+    for table, target in sorted(sql.references()):
         if target in understood and table not in understood:
             return f"table {table} refers to {tool}'s {target}, and no rule describes it"
     return None

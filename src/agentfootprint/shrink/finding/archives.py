@@ -17,6 +17,7 @@ from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.shrink.finding.packs import plan_packs
 from agentfootprint.shrink.history.files import name_in
 from agentfootprint.shrink.history.rows import loose_rows
+from agentfootprint.shrink.holders.documents.encoding import holds_documents
 from agentfootprint.shrink.keeping.kept import Kept, packs_of
 from agentfootprint.shrink.keeping.manifest import KeptSession, Piece
 from agentfootprint.shrink.results import shown
@@ -122,7 +123,7 @@ class KeptRows(Struct):
 
 
 def _holds_rows(piece: Piece) -> bool:
-    return "rows" in piece.description
+    return "rows" in piece.description or holds_documents(piece.description)
 
 
 def _session_of(kept: Kept, record: KeptSession) -> str | None:

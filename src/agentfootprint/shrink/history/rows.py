@@ -11,10 +11,12 @@ from agentfootprint.core.errors import DamageError
 from agentfootprint.core.operands import is_address
 from agentfootprint.shrink import removal
 from agentfootprint.shrink.history.files import name_in
+from agentfootprint.shrink.holders.documents import encoding as documents
 from agentfootprint.shrink.holders.rows.encoding import encode_row, heading_of, read_records
 from agentfootprint.shrink.keeping.kept import Kept
 from agentfootprint.shrink.keeping.manifest import PLACE, Piece
 from agentfootprint.shrink.removal import Place
+from agentfootprint.sources.bson.documents import as_batches
 from agentfootprint.sources.compact import rows as compact
 from agentfootprint.sources.compact.contents import unlocked_rows
 from agentfootprint.sources.in_order import LooseRows
@@ -53,6 +55,9 @@ def rows_of_pieces(database: str, pieces: _Pieces) -> LooseRows:
 
 def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
     try:
+        if any(documents.holds_documents(piece.description) for piece in pieces):
+            yield from _document_batches(pieces, limits)
+            return
         tables: dict[str, _Pieces] = {}
         for piece in pieces:
             tables.setdefault(heading_of(piece.description).table, []).append(piece)
@@ -68,6 +73,21 @@ def _batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
                 yield from _compact_batches(own, key_check, limits)
     except (DamageError, apsw.Error) as error:
         yield Gap("damaged", str(error).rstrip("."), 0)
+
+
+def _document_batches(pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:
+    """A document that several snapshots hold is given once."""
+    seen: set[int] = set()
+
+    def new_documents(piece: removal.Piece) -> Iterator[bytes]:
+        documents.heading_of(piece)  # It refuses a newer encoding.
+        for document in documents.documents_in(piece.content()):
+            if (digest := xxh3_128_intdigest(document)) not in seen:
+                seen.add(digest)
+                yield document
+
+    for piece in sorted(pieces, key=lambda piece: piece.name):
+        yield from as_batches(piece.name, new_documents(piece), limits)
 
 
 def _table_batches(table: str, pieces: _Pieces, limits: Limits) -> Iterator[Batch | Gap]:

@@ -1,9 +1,11 @@
 """What the mechanism asks of a place that holds sessions' parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, runtime_checkable
 
+from agentfootprint.frameworks.session_rules import RecordReader
+from agentfootprint.frameworks.sessions.parts import Session
 from agentfootprint.shrink.removal import Estimate, KeptShare, Piece, Reasons, Share, State
 from agentfootprint.sources.sql import Sql
 
@@ -55,3 +57,17 @@ class DatabaseHolder(Holder, Protocol):
 
     def size(self) -> int:
         """The bytes that the database or schema takes now, with its log and indexes."""
+
+
+@runtime_checkable
+class RecordHolder(Holder, Protocol):
+    """A database without SQL or transactions. It removes a session one piece after another."""
+
+    def reader(self, sessions: Iterable[Session]) -> RecordReader:
+        """How a profile's hooks read these sessions' records."""
+
+    def is_remainder(self, kept: KeptShare) -> bool:
+        """Whether what is here of a session is exactly the later pieces of its archived copy."""
+
+    def size(self) -> int:
+        """The bytes that the database takes now, with its indexes."""

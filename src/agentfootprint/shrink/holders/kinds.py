@@ -15,6 +15,7 @@ HOLDERS = {
     "lines": "lines:LinesHolder",
     "sqlite": "sqlite:SqliteHolder",
     "postgres": "postgres:PostgresHolder",
+    "mongodb": "documents.holder:MongoHolder",
     "shared": "sharing.linked:LinkedRowsHolder",
     "compact": "sharing.compact:CompactHolder",
 }
@@ -32,7 +33,7 @@ def place_of(part: Part, store: Store) -> Place:
 def place_of_database(database: Path | str, store: Store, kind: str | None = None) -> Place:
     if isinstance(database, Path):
         return Place(kind or "sqlite", store.name_of(database))
-    return Place(kind or "postgres", database.rpartition("#")[2])
+    return Place(kind or store.server_kind or "postgres", database.rpartition("#")[2])
 
 
 class Holders(dict[Place, Holder]):

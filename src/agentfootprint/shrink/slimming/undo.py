@@ -7,7 +7,6 @@ from functools import cache, partial
 
 from agentfootprint.archive.api import Archive, folder_of, repository_of
 from agentfootprint.core.errors import DamageError, FootprintError, UsageError
-from agentfootprint.core.operands import is_address
 from agentfootprint.frameworks.sessions.files import walk
 from agentfootprint.frameworks.slim_rules import CannotSlimError
 from agentfootprint.shrink.apply import Progress
@@ -103,7 +102,7 @@ class Undoing:
 
     def __init__(self, store: Store, archive: Archive, snapshot: Kept) -> None:
         self._store, self._archive, self._snapshot = store, archive, snapshot
-        if is_address(snapshot.store) != bool(store.address):
+        if not store.is_same_kind_as(snapshot.store):
             raise UsageError(
                 f"Snapshot {snapshot.id} came from {snapshot.store}, and {store} is another kind "
                 "of store."

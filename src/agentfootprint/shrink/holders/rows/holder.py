@@ -106,7 +106,9 @@ class RowsHolder(ABC, Generic[D]):
 
     def remove(self, shares: Sequence[Share]) -> Reasons:
         left = {share.key: CHANGED for share in shares if share.key in self._misread}
-        batches = list(_batches([s for s in shares if s.key not in left], self.batch_sessions))
+        batches = list(
+            in_short_batches([s for s in shares if s.key not in left], self.batch_sessions)
+        )
         batches.reverse()
         while batches:
             batch = batches.pop()
@@ -273,7 +275,7 @@ def _is_as_listed(share: Share, stamp: RowsStamp) -> bool:
     return planned == sum(tally.rows for tally in stamp.going.values())
 
 
-def _batches(shares: list[Share], most: int) -> Iterator[list[Share]]:
+def in_short_batches(shares: list[Share], most: int) -> Iterator[list[Share]]:
     """Runs of shares that are few and small enough for one short transaction."""
     batch: list[Share] = []
     rows = size = 0

@@ -1,0 +1,1 @@
+"""Sessions' documents in MongoDB."""
