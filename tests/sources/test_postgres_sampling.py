@@ -83,6 +83,11 @@ def test_whole_threads_are_drawn_and_their_weights_add_up_to_the_store(threads):
     assert all(cell.is_dated for _, tally in by_chance for cell in tally.cells)
 
 
+def test_a_database_that_was_never_vacuumed_is_not_taken_for_a_small_one(threads):
+    assert ServerTask.plan(server_at(threads), None).size < 1_000_000
+    assert ServerTask.measured(server_at(threads)).size > 15_000_000
+
+
 def test_a_thread_costs_a_few_round_trips(threads):
     with PostgresProxy(threads) as proxy:
         _, drawn = sampled(proxy.url)

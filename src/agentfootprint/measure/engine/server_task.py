@@ -55,6 +55,13 @@ class ServerTask(Struct):
         size = sum(table.on_disk for table in counted)
         return cls(server, size, at_baseline, unchanged, at_baseline is not None and not counted)
 
+    @classmethod
+    def measured(cls, server: Server) -> Self:
+        """The task, with the database's present size. The estimate in `plan` can be far too low."""
+        with server.connect() as view:
+            size = sum(table.on_disk for table in view.measure_tables())
+        return cls(server, size, None, set(), is_unchanged=False)
+
     def run(self, tally: Tally, settings: ScanSettings) -> None:
         meter = RecordMeter(tally, settings, self.server.name, settings.now)
         found = []

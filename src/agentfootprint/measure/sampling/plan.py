@@ -58,7 +58,7 @@ class Stratum(Struct):
 
 def list_stores(stores: Sequence[Tree | Server]) -> tuple[Inventory, list[ServerTask]]:
     """All that there is to draw from. This connects to servers, so it runs on a worker."""
-    servers = [ServerTask.plan(store, None) for store in stores if isinstance(store, Server)]
+    servers = [ServerTask.measured(store) for store in stores if isinstance(store, Server)]
     trees = [store for store in stores if not isinstance(store, Server)]
     return take_inventory(trees, None, is_tool_cache), servers
 
