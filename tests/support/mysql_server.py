@@ -1,6 +1,7 @@
 """A MariaDB server of the tests' own, on loopback.
 
-To run the tests on MySQL instead, set MYSQLD to the path of its `mysqld`.
+To run the tests on MySQL instead, set MYSQLD to the path of its `mysqld`. LangGraph's saver
+cannot make its tables on 9.6, which refuses MD5 in a generated column.
 """
 
 import os

@@ -18,6 +18,8 @@ from agentfootprint.sources.servers.server import UnreadableTableError
 from agentfootprint.sources.sql import Row, quoted
 
 _KEYS_AT_ONCE = 200
+_SURVEYED_BYTES = 64 << 20
+_FEWEST_SURVEYED_ROWS = 500
 _LARGEST_WITHOUT_KEY = 16 << 20
 _INEXACT_TYPES = ("float", "double", "decimal", "bit")  # Their text may not find them again.
 
@@ -35,7 +37,7 @@ class Sampler:
             if not _key_of(table):
                 return self._survey_by_position(table, session_column)
             ((count,),) = self._db.rows(f"SELECT count(*) FROM {table.source}")
-            share = min(rows / count, 1.0) if count else 1.0
+            share = _share(table, count, rows)
             # The server's sequences for neighbouring seeds begin alike.
             scattered = random.Random(f"{seed} {table.name}").getrandbits(30)
             keys = self._db.rows(
@@ -95,6 +97,14 @@ class Sampler:
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             conditions = map(has_key, keys[start : start + _KEYS_AT_ONCE])
             yield f"FORCE INDEX (PRIMARY) WHERE {' OR '.join(conditions)}"
+
+
+def _share(table: MySqlTable, count: int, wanted: int) -> float:
+    """The share of `count` rows to survey. It is less where they are large, as each is loaded."""
+    if not count:
+        return 1.0
+    affordable = max(_SURVEYED_BYTES / max(table.on_disk, 1), _FEWEST_SURVEYED_ROWS / count)
+    return min(wanted / count, affordable, 1.0)
 
 
 def _key_of(table: MySqlTable) -> list[str]:
