@@ -16,6 +16,9 @@ from agentfootprint.cli.main import run
 from agentfootprint.core.errors import FootprintError
 from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.measure.conversations.rebuild import read_history
+from agentfootprint.measure.engine.server_task import ServerTask
+from agentfootprint.measure.scan import DEFAULT_BY
+from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.sources.records import Limits
 from agentfootprint.sources.servers.redis.server import RedisServer
 
@@ -215,6 +218,26 @@ def test_a_survey_reads_no_value_and_cannot_miss_a_giant(server, client):
         assert (len(survey.rows), survey.share) == (50, 50 / 399)
         (batch,) = view.read_stubs(table, survey.largest, Limits())
         assert [row["key"] for row in batch.values] == [b"page:7"]
+
+
+def test_a_sample_reads_within_threads_and_keeps_sizes_exact(server, client):
+    talk(chat(RedisSaver(client)), 3, "T0")
+    with client.pipeline() as copies:
+        for key in client.scan_iter("*:T0:*"):
+            for number in range(1, 80):
+                copies.copy(key, key.replace(b":T0:", b":T%d:" % number))
+        copies.execute()
+    whole = scan_here(server, quick=True).databases[0]
+    settings = ScanSettings(now=0, by=DEFAULT_BY, top=10, level=1)
+    task = ServerTask.plan(RedisServer(server), None)
+    frame, drawn = task.sampled(settings, whole.on_disk // 3, 0)
+    assert frame.databases[0].on_disk == whole.on_disk
+    by_chance = [draw for draw, _ in drawn if draw.picks]
+    assert 1 < len(by_chance) < 40
+    for draw in by_chance:
+        assert len({row.session for rows in draw.rows.values() for row in rows}) == 1
+    records = sum(draw.weight * tally.records.total() for draw, tally in drawn)
+    assert records == pytest.approx(scan_here(server).records, rel=0.05)
 
 
 @pytest.mark.parametrize("program", ["redis-server", "valkey-server"])
