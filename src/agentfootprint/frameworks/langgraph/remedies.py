@@ -51,7 +51,7 @@ _TRIMMING = Remedy(
     TRIM,
 )
 _LEAVE_IN_PLACE = "Never delete old checkpoints or writes by hand: state is rebuilt from them."
-_DELETE_THREADS = "Remove the threads that are no longer needed with the saver's delete_thread."
+_DELETE_THREADS = "Keep a copy of the finished threads, then call the saver's delete_thread."
 _KEEP_LESS = "Keep less in the state, and large values outside it."
 _UNCONVERTIBLE = Remedy(
     "Archiving shrinks a dump or a pickle: agentfootprint archive add REPO {store}",
