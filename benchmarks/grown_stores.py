@@ -12,6 +12,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import psycopg
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.field_stores import SHAPES
@@ -33,6 +35,22 @@ def grow(name, fold, folder, executor):
             _merge(part, number, unfinished)
         unfinished.rename(store)
     return store
+
+
+def copy_to_postgres(store, url):
+    """Copy a store that is one SQLite file, with its indexes. False if it is anything else."""
+    path, *others = store.iterdir()
+    if others or not (path.is_file() and _is_ordinary_database(path)):
+        return False
+    with closing(sqlite3.connect(path)) as source, psycopg.connect(url) as db:
+        schema = source.execute("SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL")
+        for kind, name, statement in schema.fetchall():
+            db.execute(statement.replace("BLOB", "bytea").replace("INTEGER", "bigint"))
+            if kind == "table":
+                with db.cursor().copy(f'COPY "{name}" FROM STDIN') as copy:
+                    for row in source.execute(f'SELECT * FROM "{name}"'):
+                        copy.write_row(row)
+    return True
 
 
 def _write_part(name, store, number):

@@ -15,13 +15,15 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import msgspec
-from grown_stores import SHAPE_NAMED, grow
+from grown_stores import SHAPE_NAMED, copy_to_postgres, grow
 
 from agentfootprint import scan
+from agentfootprint.bench.trials.database import create_database, throwaway_server
 from agentfootprint.core.units import format_bytes
 from agentfootprint.measure.footprint import Footprint
 
@@ -36,6 +38,19 @@ def full_scan(store):
     if not saved.exists():
         saved.write_bytes(msgspec.json.encode(scan(store, by=BY)))
     return msgspec.json.decode(saved.read_bytes(), type=Footprint)
+
+
+@contextmanager
+def in_files(store):
+    yield store, full_scan(store)
+
+
+@contextmanager
+def in_postgres(store):
+    """Its URL and its full scan, or two Nones for a store that is not one database."""
+    with throwaway_server("benchmark", ["autovacuum=off"]) as server:
+        url = create_database(server, "store")
+        yield (url, scan(url, by=BY)) if copy_to_postgres(store, url) else (None, None)
 
 
 def sampled_scan(store, seed):
@@ -104,13 +119,15 @@ def main(options, folder, executor):
     for name in options.stores:
         started = time.monotonic()
         store = grow(name, options.fold, folder, executor)
-        full, built = full_scan(store), time.monotonic()
-        samples = [sampled_scan(store, 0)]
-        if samples[0].sample is None:
-            print(f"{name}: {format_bytes(full.bytes.total)} is read whole, and so is not counted")
-        else:
-            samples += executor.map(partial(sampled_scan, store), range(1, options.seeds))
-            results.append(compare(name, full, samples))
+        with (in_postgres if options.postgres else in_files)(store) as (place, full):
+            built = time.monotonic()
+            if full is None:
+                print(f"{name}: is not one database, and so is not counted")
+            elif (first := sampled_scan(place, 0)).sample is None:
+                print(f"{name}: is small enough to be read whole, and so is not counted")
+            else:
+                others = executor.map(partial(sampled_scan, place), range(1, options.seeds))
+                results.append(compare(name, full, [first, *others]))
         times = f"{built - started:.0f} s to build and scan, {time.monotonic() - built:.0f} s"
         print(f"  ({times} to sample)", flush=True)
         if not options.keep:
@@ -132,6 +149,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--fold", type=int, default=100, help="how many times a store is grown")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build the stores here")
+    parser.add_argument("--postgres", action="store_true", help="move each into PostgreSQL")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as scratch,
