@@ -144,7 +144,7 @@ def test_one_record_that_is_most_of_the_store_is_found(tmp_path, container, size
     found = sample_of(tmp_path, by=("path",))
     first = found.findings[0]
     assert first.kind == "giant-record"
-    assert holds(first, scan_here(tmp_path).findings[0].bytes if size < 32e6 else size)
+    assert holds(first, scan_here(tmp_path).findings[0].bytes)
     assert first.interval.low > 0.8 * size
     assert found.records == pytest.approx(30_000, rel=0.1)
     assert found.breakdown[0].name == ("text" if size < 32e6 else TOO_LARGE)
