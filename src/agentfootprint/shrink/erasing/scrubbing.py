@@ -116,7 +116,8 @@ def _zero_unused(db: Any, file: BinaryIO) -> None:
             file.seek((number - 1) * page_size + start)
             file.write(bytes(len(span)))
 
-    query = "SELECT pageno, pagetype, payload FROM dbstat WHERE unused > 0"
+    # SQLite 3.51.0 gives a negative figure for an empty page of 64 KiB.
+    query = "SELECT pageno, pagetype, payload FROM dbstat WHERE unused != 0"
     for number, kind, payload in db.execute(query):
         page = read(number)
         if kind == "overflow":
