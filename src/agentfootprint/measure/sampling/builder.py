@@ -175,10 +175,12 @@ class EstimateBuilder:
             reach = margin([figures[name] for figures in self._figures])
             if name == "records":
                 reach += estimate * self._one_draw / max(total, 1)
-            elif name.startswith("channels."):
-                reach += self._one_draw
-            most = float("inf") if name == "records" else total
-            if interval := around(estimate, reach, reach, most):
+                # Draws by bytes seldom find small records, so a count errs more on the low side.
+                interval = around(estimate, reach, reach * (1 + reach / max(estimate, 1)))
+            else:
+                reach += self._one_draw * name.startswith("channels.")
+                interval = around(estimate, reach, reach, total)
+            if interval:
                 intervals[name] = interval
         if not is_countable:
             intervals.pop("records", None)

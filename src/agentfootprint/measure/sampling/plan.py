@@ -14,7 +14,13 @@ from msgspec import Struct
 from agentfootprint.frameworks.caches import is_tool_cache
 from agentfootprint.measure.engine.leftover_task import LeftoverTask
 from agentfootprint.measure.engine.server_task import ServerTask
-from agentfootprint.measure.sampling.runs import LARGEST_RECORD, Draw, SampleTask, spread_out
+from agentfootprint.measure.sampling.runs import (
+    GROUPS,
+    LARGEST_RECORD,
+    Draw,
+    SampleTask,
+    spread_out,
+)
 from agentfootprint.measure.sampling.tasks import (
     LargeFile,
     ServerRuns,
@@ -30,8 +36,9 @@ from agentfootprint.sources.servers.server import Server
 
 T = TypeVar("T")
 
-_MOST_DRAWS, _FEWEST_DRAWS = 128, 24
-_RECORDS_IN_A_RUN = 8
+_MOST_DRAWS, _ENOUGH_DRAWS = 128, 24
+_RECORDS_IN_A_RUN, _FEWEST_RECORDS_IN_A_RUN = 8, 3
+_MOST_OVERSPENDING = 4
 _PILOT_DRAWS = 9
 _COST_OF_A_FILE = 16 << 10
 _COMPRESSED = (".gz", ".tgz", ".zst", ".zstd", ".bz2", ".xz", ".lz4", ".zip", ".eval")
@@ -80,7 +87,8 @@ def plan_strata(
     all_files = [whole for files in classes for whole in files]
     total = sum(whole.size for whole in all_files) + sum(server.size for server in servers)
     run_bytes = _run_bytes(all_files, settings, sample.budget, rng)
-    drawing = _Drawing(total, max(sample.budget // run_bytes, _FEWEST_DRAWS), run_bytes, rng)
+    affordable = min(_MOST_OVERSPENDING * sample.budget // run_bytes, _ENOUGH_DRAWS)
+    drawing = _Drawing(total, max(sample.budget // run_bytes, affordable, GROUPS), run_bytes, rng)
     strata = [stratum for files in classes for stratum in drawing.strata(files)]
     for server in servers:
         budget = max(sample.budget * server.size // max(total, 1), sample.budget // 8)
@@ -106,7 +114,9 @@ def _run_bytes(
     fallen = _fall(files, [whole.size for whole in files], spread_out(_PILOT_DRAWS, rng))
     sizes = [typical_record(whole, position, settings) for whole, position in fallen]
     usual = statistics.median_low([size for size in sizes if size <= LARGEST_RECORD] or [0])
-    return max(min(_RECORDS_IN_A_RUN * usual, budget // 6), budget // _MOST_DRAWS, 1)
+    wanted = min(_RECORDS_IN_A_RUN * usual, _MOST_OVERSPENDING * budget // _ENOUGH_DRAWS)
+    needed = min(_FEWEST_RECORDS_IN_A_RUN * usual, budget)
+    return max(wanted, needed, budget // _MOST_DRAWS, 1)
 
 
 def _fall(items: list[T], sizes: list[int], positions: list[float]) -> Iterator[tuple[T, float]]:

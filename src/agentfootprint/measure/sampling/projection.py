@@ -175,7 +175,9 @@ class Projector:
         weights = weights_without(self.runs, without_group)
         tally = self._tally(weights)
         scales = self._scales(weights)
-        records = tally.records.total()
+        # Small files are seldom drawn, but their number is known, and each has a record.
+        undrawn_files = sum(bool(w.size) for w in self._wholes.values()) - sum(scales.values())
+        records = max(tally.records.total() + round(undrawn_files), 0)
         for name, scale in scales.items():
             if name in self._surveys:
                 sizes = self._surveys[name][without_group]
