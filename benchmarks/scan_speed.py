@@ -6,11 +6,12 @@ The parts are `database`, `lines` and `growth`, and all three run by default. Th
 
 import argparse
 import os
+import string
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import Timing, peak_memory, report, seconds, timed, unpack_shared, watched
+from timing import peak_memory, report, seconds, timed, unpack_shared, watched
 from transcripts import write_transcript
 
 SCAN = [sys.executable, "-m", "agentfootprint", "scan"]
@@ -56,18 +57,30 @@ def compare_lines(folder: Path, scale: float) -> None:
 
 
 def compare_growth(folder: Path, scale: float) -> None:
-    small, large = (_scan_once(folder, int(scale * size)) for size in (GB, 10 * GB))
+    """One run at either size, since the best of several short runs would flatter the smaller."""
+    # A fifth of a gigabyte is more than zstd's window, so it cannot match one copy with the next.
+    base = write_transcript(folder / "base.jsonl", int(scale * GB / 5)).read_bytes()
+    grown, runs = folder / "grown.jsonl", []
+    for copies in (range(5), range(5, 50)):
+        with grown.open("ab") as file:
+            file.writelines(_reworded(base, copy) for copy in copies)
+        os.sync()  # Or the scan would share the machine with the writing of its own input.
+        runs.append(scan := watched([*SCAN, grown], every=0.25))
+        print(
+            f"{_megabytes(grown)}: {scan.seconds:.1f} s, {scan.peak_bytes / 1e6:.0f} MB of memory"
+        )
+    small, large = runs
     report("ten times the size: times the time", large.seconds / small.seconds, most=10.5)
     report("times the memory", large.peak_bytes / small.peak_bytes, most=1.1)
 
 
-def _scan_once(folder: Path, size: int) -> Timing:
-    """One run at either size: the best of several short runs would flatter the smaller."""
-    lines = write_transcript(folder / "grown.jsonl", size)
-    os.sync()  # Or the scan would share the machine with the writing of its own input.
-    scan = watched([*SCAN, lines], every=0.25)
-    print(f"{_megabytes(lines)}: {scan.seconds:.1f} s, {scan.peak_bytes / 1e6:.0f} MB of memory")
-    return scan
+def _reworded(lines: bytes, copy: int) -> bytes:
+    """The transcript with new sessions, and about every eighth word respelled.
+
+    That makes nearly every chunk new, in a small part of the time that new text takes to write.
+    """
+    lines = lines.replace(b'"sessionId": "', b'"sessionId": "%02d' % copy)
+    return lines.replace(b" e", b" %c" % string.ascii_letters[copy].encode())
 
 
 def _megabytes(path: Path) -> str:
