@@ -59,6 +59,14 @@ def test_threads_of_one_name_in_two_databases_stay_apart():
     assert (files["acme"], files["globex"]) == (["acme.db"], ["globex.db"])
 
 
+def test_sessions_whose_keys_have_several_columns(stores):
+    (database,) = (stores / "current").glob("google-adk*/**/*.db")
+    rows = sizes(scan(shutil.copy(database, "adk.db"), by="idle", isolate=False).breakdown)
+    by_session = sizes(scan("adk.db", by="session", isolate=False).breakdown)
+    in_sessions = sum(size for name, size in by_session.items() if not name.startswith("("))
+    assert sum(rows.values()) - rows["(no session)"] == in_sessions > 0
+
+
 def test_another_key_and_a_mistyped_one(threads, as_json, cli):
     saved = as_json("scan", threads, "--by", "tenant", "--tenant-key", "org", to="org.json")
     assert {row["name"] for row in saved["breakdown"]} == {"7", "(none)", "(no session)"}

@@ -75,7 +75,11 @@ def test_steady_growth_is_not_reported_and_daily_logs_are_one_place(months, tren
     assert steady["unusual"] == []
     places = {each["place"]: each for each in steady["places"]}
     assert {"agent.db › messages", "agent.db › traces", "logs/*.log"} <= set(places)
-    assert places["logs/*.log"]["estimated"]  # Each scan named only its ten largest files.
+    # Each scan named only its ten largest files, and a part must not pass for the whole.
+    logs = places["logs/*.log"]["bytes"]
+    assert logs[8] == sum(file.stat().st_size for file in months.glob("steady/logs/*-0?.log"))
+    assert logs[-1] is None
+    assert "larger --top" in steady["warnings"][0]
     assert not places["agent.db › messages"]["estimated"]
 
 

@@ -74,7 +74,10 @@ def read_session_labels(
             tenant=label_of(session.metadata.get(settings.tenant_key), NO_LABEL) or NO_LABEL,
             idle=NO_TIME if session.last is None else age_label(settings.now - session.last),
         )
-        labels.update(dict.fromkeys(_keys(session, names), own))
+        for key in _keys(session, names):
+            # Where a scan cannot tell two sessions apart, neither gets the other's bytes.
+            known = labels.setdefault(key, own)
+            labels[key] = Labels(*(a if a == b else SHARED for a, b in zip(known, own, strict=True)))
     return SessionLabels(labels, [*catalog.warnings, *_doubts(catalog.sessions, settings)])
 
 
@@ -100,6 +103,9 @@ def _keys(session: Session, names: Mapping[str, list[str]]) -> Iterator[_Key]:
         else:
             places = [place, place.rpartition("#")[0]]  # Not every server has schemas.
         own_ids = [""] if isinstance(part, FilePart) else ids
+        if isinstance(part, RowsPart) and len(part.key) > 1:
+            # Of a key such as an application, a user and an id, a scan goes by the last.
+            own_ids = [*ids, label_of(part.key[-1], NO_LABEL)]
         yield from ((name, each) for name in places for each in own_ids)
 
 

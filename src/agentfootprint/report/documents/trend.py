@@ -14,7 +14,7 @@ _METHOD = (
     "as fast again, and adds at least 1% to the store. A forecast carries on the rate of the last "
     "28 scans, or the rate since unusual growth began. Days are in UTC. Files whose names differ "
     "only by a date, a counter or an id are one place, with * for the difference. ~ and a dotted "
-    "line mark sizes that are from a sample, or that lack files which a scan did not name."
+    "line mark estimated sizes. A size is left out where a scan named too few of the place's files."
 )
 
 

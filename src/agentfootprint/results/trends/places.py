@@ -46,13 +46,19 @@ class Places:
         """The part of that which cannot be this place's, since its own row stands beside it."""
         self._add(footprint.breakdown, WHOLE)
 
-    def size(self, place: Place) -> Size:
-        """A place that the scan does not name has no bytes, or lies in "(others)"."""
-        hidden = sum(
+    @property
+    def unnamed_bytes(self) -> int:
+        return self._unnamed.total()
+
+    def most_hidden(self, place: Place) -> int:
+        """The most of a place's bytes that can lie in "(others)"."""
+        return sum(
             self._unnamed[place[:depth]] - self._named_beside[place[: depth + 1]]
             for depth in range(len(place))
         )
-        known = self.bytes[place]
+
+    def size(self, place: Place) -> Size:
+        known, hidden = self.bytes[place], self.most_hidden(place)
         return Size(known, known - self._below[place], known + self._above[place] + hidden)
 
     def _add(self, shares: Sequence[Share], parent: Place) -> None:

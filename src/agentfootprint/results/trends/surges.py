@@ -98,7 +98,10 @@ def _clearest(series: Series, steps: _Steps, totals: Numbers) -> Surge | None:
     unsure_at_end = (series.bytes - series.low)[steps + 1]
     unsure_at_start = (series.high - series.bytes)[steps]
     best_score, best = 0.0, None
-    for first in range(FEWEST_STEPS, len(steps)):
+    # Most places are too small to matter, and need no closer look.
+    growth_to_come = np.cumsum(np.maximum(rises, 0)[::-1])[::-1]
+    could_matter = growth_to_come >= np.minimum.accumulate(least[::-1])[::-1]
+    for first in map(int, np.flatnonzero(could_matter[FEWEST_STEPS:]) + FEWEST_STEPS):
         past = _Past.of(rises[:first], days[:first])
         grown, elapsed = np.cumsum(rises[first:]), np.cumsum(days[first:])
         excess = grown - past.rate * elapsed

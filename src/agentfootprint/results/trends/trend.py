@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agentfootprint.core.units import plural
+from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.results.saved import Results
 from agentfootprint.results.trends.culprits import find_culprits
 from agentfootprint.results.trends.forecast import Forecast, forecast, present_pace
@@ -22,6 +22,7 @@ FEWEST_SCANS = FEWEST_STEPS + 2
 _MOST_SCANS = 366
 _MOST_PLACES = 200
 _MOST_PLACES_LISTED = 20
+_SMALL_SHARE = 0.05
 
 
 class PlaceTrend(Struct, frozen=True):
@@ -29,11 +30,11 @@ class PlaceTrend(Struct, frozen=True):
 
     place: str
     bytes: list[int | None]
-    """None where the scan has another breakdown, or left the place to "(others)"."""
+    """None where the scan has another breakdown, or may have left much of it to "(others)"."""
     bytes_per_day: int | None
     """Its present rate of growth."""
     estimated: bool
-    """Whether a size is from a sample, or lacks a part that was left to "(others)"."""
+    """Whether a size is from a sample, or may lack a small part that was left to "(others)"."""
 
 
 class UnusualGrowth(Struct, frozen=True):
@@ -81,6 +82,11 @@ def find_trend(saved: SavedScans, size: int | None = None, most_scans: int = _MO
         del scans[:-most_scans]
         warnings.append(f"Scans from before {day_of(scans[0].time)} are too old to be used.")
     warnings += _changes_of_sources(scans)
+    if (unnamed := scans[-1].places.unnamed_bytes) > _SMALL_SHARE * scans[-1].places.bytes[WHOLE]:
+        warnings.append(
+            f"The latest scan leaves {format_bytes(unnamed)} to (others), where no place can be "
+            "followed. Save scans with a larger --top."
+        )
     total = series_of(WHOLE, scans)
     alike = [scan for scan in scans if scan.layout == scans[-1].layout]
     series = {place: series_of(place, alike) for place in _most_changed(alike)}
@@ -171,9 +177,11 @@ def _scan_of_latest_surge(series: Series, going_on: dict[Place, float]) -> int |
 
 def _place_trend(series: Series, scans: Sequence[Scan], going_on: dict[Place, float]) -> PlaceTrend:
     sizes = {
-        time: int(size)
-        for time, size, high in zip(series.times, series.bytes, series.high, strict=True)
-        if size or not high
+        scan.time: size
+        for scan in scans
+        if scan.time in series.times
+        and scan.places.most_hidden(series.place)
+        <= _SMALL_SHARE * (size := scan.places.bytes[series.place])
     }
     since = _scan_of_latest_surge(series, going_on)
     if unknown := [at for at, time in enumerate(series.times) if time not in sizes]:
