@@ -9,6 +9,8 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from support.files import write_jsonl
+from support.langgraph_graphs import chat, talk
+from support.mongo_server import saver_at
 from support.old_threads import write_threads
 
 from agentfootprint import scan
@@ -49,6 +51,13 @@ def test_a_sessions_bytes_go_to_its_tenant_and_idle_time(threads):
 
 def test_the_same_on_postgres(postgres):
     assert_labelled_by_session(fill(postgres))
+
+
+def test_the_same_on_mongodb(mongo):
+    with saver_at(mongo) as saver:
+        talk(chat(saver), 2, "a", metadata={"tenant": "acme"})
+    by_session = sizes(scan(mongo, by="session", isolate=False).breakdown)
+    assert sizes(scan(mongo, by="tenant", isolate=False).breakdown)["acme"] == by_session["a"]
 
 
 def test_threads_of_one_name_in_two_databases_stay_apart():

@@ -77,7 +77,9 @@ def read_session_labels(
         for key in _keys(session, names):
             # Where a scan cannot tell two sessions apart, neither gets the other's bytes.
             known = labels.setdefault(key, own)
-            labels[key] = Labels(*(a if a == b else SHARED for a, b in zip(known, own, strict=True)))
+            labels[key] = Labels(
+                *(a if a == b else SHARED for a, b in zip(known, own, strict=True))
+            )
     return SessionLabels(labels, [*catalog.warnings, *_doubts(catalog.sessions, settings)])
 
 
