@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import Mock
 from urllib.parse import quote
@@ -19,6 +20,7 @@ from agentfootprint.cli.main import run
 from agentfootprint.core.errors import FootprintError, UsageError
 from agentfootprint.core.executors.workers import Workers
 from agentfootprint.frameworks.langgraph.times import BLOB_TIME, checkpoint_time
+from agentfootprint.frameworks.sessions.catalog import find_sessions
 from agentfootprint.measure.conversations.rebuild import read_history
 from agentfootprint.measure.sampling.plan import SampleSettings
 from agentfootprint.measure.scan import measure
@@ -152,6 +154,29 @@ def test_sessions_find_and_check(talks, capsys):
     assert not printed(capsys, "find", url, "--text", "not in any talk", code=1)["matches"]
     assert run(["check", url, "--max-bytes", "1GB"]) == 0
     assert run(["check", url, "--max-bytes", "100kB"]) == 1
+
+
+@slow
+def test_sessions_are_listed_only_if_their_tables_are_understood(mysql):
+    execute(
+        mysql,
+        """CREATE TABLE agent_sessions (
+               session_id VARCHAR(50) PRIMARY KEY, created_at TIMESTAMP, updated_at TIMESTAMP)""",
+        """CREATE TABLE agent_messages (
+               id INT PRIMARY KEY, session_id VARCHAR(50), message_data TEXT,
+               created_at TIMESTAMP)""",
+        "SET time_zone = '+02:00'",
+        "INSERT INTO agent_sessions VALUES ('s', '2025-01-01 02:00', '2025-01-01 02:00')",
+        "INSERT INTO agent_messages VALUES (1, 's', '{}', '2025-01-01 02:00')",
+    )
+    (session,) = find_sessions(mysql).sessions
+    assert (session.id, session.last) == ("s", datetime(2025, 1, 1, tzinfo=UTC).timestamp())
+    with MySqlServer(mysql).connect() as view, next(view.each_schema())[1] as sql:
+        assert sql.rows("SELECT '?%', ?, ?", "it's \\", b"\xff") == [("?%", "it's \\", b"\xff")]
+
+    refers = "FOREIGN KEY (s) REFERENCES agent_sessions (session_id)"
+    execute(mysql, f"CREATE TABLE ratings (s VARCHAR(50), {refers})")
+    assert "table ratings refers to" in find_sessions(mysql).warnings[0]
 
 
 @slow

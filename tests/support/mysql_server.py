@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 import pymysql
 import pytest
-from support.postgres_server import PASSWORD, SERVER_USER, free_port, server_folder
 
 from agentfootprint.core.waiting import Wait
+from support.postgres_server import PASSWORD, SERVER_USER, free_port, server_folder
 
 MYSQLD = os.environ.get("MYSQLD")
 _SETTINGS = ["--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4"]
