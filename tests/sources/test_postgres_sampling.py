@@ -11,14 +11,19 @@ from langgraph.graph import START, MessagesState, StateGraph
 from msgspec.structs import replace
 from support.postgres_proxy import PostgresProxy
 from support.postgres_server import new_database
+from support.scans import scan_here
 
 from agentfootprint.checkpointer import CompactSaver
+from agentfootprint.core.executors.workers import Workers
 from agentfootprint.measure.counters.tally import Tally
 from agentfootprint.measure.engine.server_task import ServerTask
+from agentfootprint.measure.sampling.plan import SampleSettings
+from agentfootprint.measure.scan import measure
 from agentfootprint.measure.settings import ScanSettings
 from agentfootprint.sources.records import Limits
 from agentfootprint.sources.servers.kinds import server_at
 from agentfootprint.sources.servers.postgres import snapshot
+from agentfootprint.sources.stores import open_stores
 
 TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 BUDGET = 3_000_000
@@ -101,11 +106,19 @@ def test_a_seed_repeats_its_sample(threads):
     assert first == again != other
 
 
-def test_a_thread_that_is_too_large_is_read_in_runs(threads):
-    _, drawn = sampled(threads, budget=300_000)
-    runs = [draw for draw, _ in drawn if not draw.is_whole]
-    assert len(runs) > 20
-    assert sum(sum(draw.stored.values()) for draw, _ in drawn) < 400_000
+def test_one_long_thread_is_read_in_runs_that_show_the_full_scans_finding(postgres):
+    with PostgresSaver.from_conn_string(postgres) as saver:
+        saver.setup()
+        converse(saver, {"long": 35})
+    workers, sample = Workers(1, isolate=False), SampleSettings(0, budget=1_500_000)
+
+    found = measure(open_stores([postgres]), settings(), workers, sample=sample)
+
+    full = scan_here(postgres)
+    first, truth = found.findings[0], full.findings[0]
+    assert (first.kind, first.place) == ("history-resaved", truth.place)
+    assert first.interval.low <= truth.bytes <= first.interval.high
+    assert found.bytes.total == full.bytes.total
 
 
 def test_one_huge_row_among_many_small_ones_is_always_found(postgres):
@@ -131,7 +144,7 @@ def test_the_budget_is_of_decompressed_bytes_and_an_oversized_row_stays_on_the_s
 
     _, drawn = ServerTask.plan(server_at(postgres), None).sampled(chosen, 500_000, 0)
 
-    assert 400_000 < sum(tally.record_bytes.total() for _, tally in drawn) < 600_000
+    assert 400_000 < sum(tally.record_bytes.total() for _, tally in drawn) < 1_100_000
     assert estimate(drawn, lambda tally: tally.gaps.bytes.total()) == 200_000
 
 

@@ -28,7 +28,9 @@ _FEWEST_PICKS, _MOST_PICKS = 32, 128
 _LARGEST_SESSION_SHARE = 1 / 16
 """Of the budget. A larger session is read in runs."""
 _LOOSE_RUN_SHARE = 1 / 128
-_MOST_OVERSPENDING = 3
+_LONGEST_RUN_SHARE = 1 / 6
+_ROWS_IN_A_RUN = 8
+_MOST_OVERSPENDING = 2
 
 Rows = dict[str, list[RowStub]]
 """By the name of their table."""
@@ -198,7 +200,7 @@ class ServerDrawer:
             self._add_unit(found, is_whole=is_whole)
             return
         for name, rows in found.items():
-            for run in _runs(rows, largest / 2):
+            for run in _runs(rows, largest / 2, self._budget * _LONGEST_RUN_SHARE):
                 self._add_unit({name: run}, is_whole=False)
 
     def _rows_of(self, table: str, column: str, session: Hashable) -> list[RowStub] | None:
@@ -222,7 +224,8 @@ class ServerDrawer:
             for other in alike
             if (table, other.key) not in self._unit_of and (table, other.key) not in self._certain
         ]
-        for run in _runs(loose, self._budget * _LOOSE_RUN_SHARE):
+        usual, longest = self._budget * _LOOSE_RUN_SHARE, self._budget * _LONGEST_RUN_SHARE
+        for run in _runs(loose, usual, longest):
             self._add_unit({table: run}, is_whole=False)
 
     def _add_unit(self, rows: Rows, *, is_whole: bool) -> None:
@@ -232,16 +235,20 @@ class ServerDrawer:
             self._unit_of.update(((table, row.key), unit) for row in of_table)
 
 
-def _runs(rows: Iterable[RowStub], most_bytes: float) -> Iterator[list[RowStub]]:
-    """Consecutive rows, of at most `most_bytes` together unless they are one row."""
+def _runs(rows: Iterable[RowStub], usual: float, longest: float) -> Iterator[list[RowStub]]:
+    """Consecutive rows, of about `usual` bytes together.
+
+    A copy shows only beside its original, so a run of large rows goes on, up to `longest` bytes.
+    """
     run: list[RowStub] = []
-    size = 0
+    size = largest = 0
     for row in rows:
-        if run and size + _bytes_of(row) > most_bytes:
+        room = min(max(usual, _ROWS_IN_A_RUN * largest), longest)
+        if run and size + _bytes_of(row) > room:
             yield run
-            run, size = [], 0
+            run, size, largest = [], 0, 0
         run.append(row)
-        size += _bytes_of(row)
+        size, largest = size + _bytes_of(row), max(largest, row.size)
     if run:
         yield run
 
