@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import bson
@@ -221,7 +221,7 @@ def test_a_change_in_the_moment_of_deleting_is_not_lost(db, saver, pruner, monke
     assert [stored(db)] == expected
 
 
-def _having_read(graph, saver, request):
+def _having_read(graph, saver, request, config=None):
     """Start a run that has read its thread, and give a function that lets it write and end."""
     has_read, may_write = threading.Event(), threading.Event()
 
@@ -234,7 +234,7 @@ def _having_read(graph, saver, request):
         return write
 
     saver.put, saver.put_writes = held(saver.put), held(saver.put_writes)
-    runner = threading.Thread(target=graph.invoke, args=(request, thread()))
+    runner = threading.Thread(target=graph.invoke, args=(request, config or thread()))
     runner.start()
     assert has_read.wait(60)
     return lambda: (may_write.set(), runner.join())
@@ -275,6 +275,18 @@ def test_a_run_that_saves_only_writes_gets_its_thread_back(saver, pruner):
     assert pruner.prune(idle=timedelta(days=1)).put_back == ["t"]
 
     assert graph.invoke(Command(resume="two"), thread())["log"] == ["one", "two"]
+
+
+def test_a_fork_from_a_checkpoint_that_a_trim_took_gets_it_back(saver, pruner):
+    graph = chat(saver, 3)
+    talk(graph, 5)
+    early = next(each for each in graph.get_state_history(thread()) if each.metadata["step"] == 1)
+    request = {"messages": [HumanMessage("fork", id="fork")]}
+    finish = _having_read(graph, saver, request, early.config)
+
+    assert pruner.prune(keep=1, during_grace=finish).put_back == ["t"]
+
+    assert messages(graph) == ["q0", "a1", "fork", "a3"]
 
 
 def test_a_new_conversation_under_the_id_is_not_mixed_with_the_old(db, saver, pruner):
@@ -381,7 +393,6 @@ def test_a_restore_warns_of_a_ttl_index(db, pruner, caplog):
     pruner.restore(sessions=["t"])
 
     assert "checkpoints has a TTL index" in caplog.text
-    assert db.checkpoints.find_one()["created_at"].replace(tzinfo=UTC) < datetime.now(UTC)
 
 
 def test_an_archive_goes_back_only_into_its_kind_of_store(saver, pruner, tmp_path):

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from agentfootprint.core.operands import scheme_of
+from agentfootprint.core.server_products import PRODUCT_OF_SCHEME
 from agentfootprint.core.units import format_bytes, plural
 from agentfootprint.report.terminal.sessions.table import Row, some_of, table_lines
 from agentfootprint.shrink.keeping.catalog import ArchivedSession
@@ -34,10 +36,15 @@ def describe_sessions(
     ]
     yield from table_lines(rows, top, _MORE)
     yield ""
-    if stored:
+    if any(map(_can_be_pruned, stored)):
         yield "`agentfootprint prune` takes the same selection, such as --idle 30d."
     if len(stored) < len(sessions):
         yield "`agentfootprint restore` puts one back, and `agentfootprint history` reads one."
+
+
+def _can_be_pruned(session: ListedSession) -> bool:
+    product = PRODUCT_OF_SCHEME.get(scheme_of(session.home))
+    return product is None or product.can_be_pruned
 
 
 def _size(sessions: Sequence[ListedSession | ArchivedSession]) -> str:
