@@ -47,6 +47,8 @@ def talks(mongo_server):
     url = new_database(mongo_server)
     with saver_at(url) as saver:
         have_talks(saver)
+    with opened(url) as db:
+        db.client.admin.command("fsync")  # As the server would within a minute.
     return url
 
 
@@ -258,6 +260,7 @@ def test_a_sample_gives_the_first_finding_and_exact_sizes(talks, mongo):
         for name in ("checkpoints", "checkpoint_writes"):
             documents = list(source[name].find({"thread_id": "plain"}, {"_id": 0}))
             db[name].insert_many({**d, "thread_id": f"t{n}"} for n in range(150) for d in documents)
+        db.client.admin.command("fsync")
     settings = ScanSettings(now=time.time(), by=DEFAULT_BY, top=10, level=1)
     sample = SampleSettings(seed=1, budget=2 << 20)
     estimate = measure(open_stores([mongo]), settings, Workers(1, isolate=False), sample=sample)

@@ -36,27 +36,23 @@ def catalogue(db: MongoDatabase) -> list[MongoTable]:
     return [_described(db, name) for name in names if not name.startswith("system.")]
 
 
-def up_to_date(db: MongoDatabase, name: str, tables: Sequence[MongoTable]) -> list[MongoTable]:
-    """The collections, with sizes that include the latest writes.
+def with_recent_writes(name: str, tables: Sequence[MongoTable]) -> list[MongoTable]:
+    """The collections, with sizes that include the latest writes where those matter.
 
     The server moves writes from its journal to the collections' files once a minute, so after a
-    short run the files are still empty. Where that matters it is asked to move them now, which
-    takes no lock. A large store is left alone, since a minute adds little to it.
+    short run the files are still empty. Asking it to flush would change what is being measured, and
+    load every other database on the server.
     """
     unflushed = sum(table.unflushed for table in tables)
     if unflushed <= _NOTABLE_LAG * sum(table.on_disk for table in tables):
         return list(tables)
-    try:
-        db.client.admin.command("fsync", read_preference=db.read_preference)
-    except OperationFailure:
-        _log.warning(
-            "%s has about %s of recent writes that are counted before compression, because this "
-            "user may not ask for fsync. In a minute the server will know their size on disk.",
-            name,
-            format_bytes(unflushed),
-        )
-        return [replace(table, on_disk=table.on_disk + table.unflushed) for table in tables]
-    return catalogue(db)
+    _log.warning(
+        "%s has about %s of recent writes, which are counted before compression. "
+        "In a minute the server will know their size on disk.",
+        name,
+        format_bytes(unflushed),
+    )
+    return [replace(table, on_disk=table.on_disk + table.unflushed) for table in tables]
 
 
 def _described(db: MongoDatabase, name: str) -> MongoTable:

@@ -50,7 +50,7 @@ class MongoView:
 
     @cached_property
     def _measured(self) -> dict[str, MongoTable]:
-        return {each.name: each for each in sizes.up_to_date(self._db, self._name, self._listed)}
+        return {each.name: each for each in sizes.with_recent_writes(self._name, self._listed)}
 
     def state_of(self, table: MongoTable) -> TableState:
         """A document has no version, so the server hashes each, and sends only the sum."""
