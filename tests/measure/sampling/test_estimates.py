@@ -12,7 +12,7 @@ from support.files import digest_tree, write_jsonl
 from support.samples import holds, sample_of
 from support.scans import scan_here
 
-from agentfootprint import scan
+from agentfootprint import Archive, scan
 from agentfootprint.core.errors import UsageError
 from agentfootprint.measure.footprint import Footprint
 from agentfootprint.measure.sampling.projection import TOO_LARGE
@@ -207,3 +207,14 @@ def test_a_large_store_is_sampled_by_workers_while_its_writer_holds_a_transactio
         db.execute("COMMIT")
     assert (found.sample.seed, found.complete, found.records) == (3, True, 1401)
     assert "late" in {row.name for row in found.breakdown}
+
+
+@pytest.mark.slow
+def test_a_snapshot_gives_the_estimate_of_the_same_files_on_disk(tmp_path):
+    (store := tmp_path / "store").mkdir()
+    write_lines(store, 20)
+    write_interleaved(store, 10)
+    archive = Archive(tmp_path / "archive")
+    archive.add(store)
+    local, archived = (sample_of(each).findings[0] for each in (store, archive.snapshot()))
+    assert (archived.kind, archived.interval) == (local.kind, local.interval)

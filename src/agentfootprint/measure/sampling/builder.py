@@ -174,7 +174,7 @@ class EstimateBuilder:
         for name, estimate in _figures(self._whole).items():
             reach = margin([figures[name] for figures in self._figures])
             if name == "records":
-                reach += estimate * self._one_draw / max(total, 1)
+                reach += max(map(_records_of_a_draw, self._runs), default=0)
                 # Draws by bytes seldom find small records, so a count errs more on the low side.
                 interval = around(estimate, reach, reach * (1 + reach / max(estimate, 1)))
             else:
@@ -223,6 +223,10 @@ def _figures(projection: Projection) -> Counter[str]:
 
 def _bytes_of_a_draw(run: Run) -> float:
     return run.weight * sum(run.stored.values()) / len(run.draws) if run.draws else 0
+
+
+def _records_of_a_draw(run: Run) -> float:
+    return run.weight * run.tally.records.total() / len(run.draws) if run.draws else 0
 
 
 def _decoded_bytes(run: Run) -> int:

@@ -56,6 +56,14 @@ def bytes_by_kind(projection: Projection) -> Counter[str]:
     return Counter({kind.name: sum(c.bytes for c in kind.detect(evidence)) for kind in kinds})
 
 
+def _may_be_history(findings: list[Finding], tool: str) -> int:
+    """A list that grows slowly looks constant within one run, where others are seen to grow."""
+    return min(
+        sum(found.bytes for found in findings if (found.kind, found.tool) == (kind, tool))
+        for kind in ("history-resaved", "constant-payload")
+    )
+
+
 def with_intervals(
     findings: list[Finding],
     evidence: SampledEvidence,
@@ -78,6 +86,10 @@ def with_intervals(
             earlier = order[: order.index(finding.kind)]
             below += one_draw + sum(unseen_copies(f) for f in findings if f.kind in earlier)
             above += one_draw + unseen_copies(finding)
+        if finding.kind == "history-resaved":
+            above += _may_be_history(findings, finding.tool)
+        elif finding.kind == "constant-payload":
+            below += _may_be_history(findings, finding.tool)
         interval = around(finding.bytes, below, above, evidence.total)
         if finding.kind not in _FROM_SIZES:
             finding = replace(finding, evidence=hedged(finding.evidence))

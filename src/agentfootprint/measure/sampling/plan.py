@@ -37,9 +37,9 @@ from agentfootprint.sources.servers.server import Server
 T = TypeVar("T")
 
 _MOST_DRAWS, _ENOUGH_DRAWS = 128, 24
-_RECORDS_IN_A_RUN, _FEWEST_RECORDS_IN_A_RUN = 8, 3
+_RECORDS_IN_A_RUN, _FEWEST_RECORDS_IN_A_RUN = 16, 3
 _MOST_OVERSPENDING = 4
-_PILOT_DRAWS = 9
+_PILOT_DRAWS = 13
 _COST_OF_A_FILE = 16 << 10
 _COMPRESSED = (".gz", ".tgz", ".zst", ".zstd", ".bz2", ".xz", ".lz4", ".zip", ".eval")
 _USUAL_EXPANSION = 8
@@ -86,9 +86,9 @@ def plan_strata(
     classes = [[whole for whole in files if whole.size] for files in classes]
     all_files = [whole for files in classes for whole in files]
     total = sum(whole.size for whole in all_files) + sum(server.size for server in servers)
-    run_bytes = _run_bytes(all_files, settings, sample.budget, rng)
-    affordable = min(_MOST_OVERSPENDING * sample.budget // run_bytes, _ENOUGH_DRAWS)
-    drawing = _Drawing(total, max(sample.budget // run_bytes, affordable, GROUPS), run_bytes, rng)
+    record_sizes = _record_sizes(all_files, settings, rng)
+    run_bytes = _run_bytes(record_sizes, sample.budget)
+    drawing = _Drawing(total, _draws(record_sizes, run_bytes, sample.budget), run_bytes, rng)
     strata = [stratum for files in classes for stratum in drawing.strata(files)]
     for server in servers:
         budget = max(sample.budget * server.size // max(total, 1), sample.budget // 8)
@@ -107,16 +107,28 @@ def _cost(whole: FileWithSidecars) -> int:
     return whole.size * expansion + _COST_OF_A_FILE
 
 
-def _run_bytes(
-    files: list[FileWithSidecars], settings: ScanSettings, budget: int, rng: random.Random
-) -> int:
-    """A size that holds several records, since a copy shows only beside its original."""
+def _record_sizes(
+    files: list[FileWithSidecars], settings: ScanSettings, rng: random.Random
+) -> list[int]:
+    """The sizes of a few records that can be decoded, drawn by bytes."""
     fallen = _fall(files, [whole.size for whole in files], spread_out(_PILOT_DRAWS, rng))
     sizes = [typical_record(whole, position, settings) for whole, position in fallen]
-    usual = statistics.median_low([size for size in sizes if size <= LARGEST_RECORD] or [0])
+    return [size for size in sizes if size <= LARGEST_RECORD] or [0]
+
+
+def _run_bytes(record_sizes: list[int], budget: int) -> int:
+    """A size that holds several records, since a copy shows only beside its original."""
+    usual = statistics.median_low(record_sizes)
     wanted = min(_RECORDS_IN_A_RUN * usual, _MOST_OVERSPENDING * budget // _ENOUGH_DRAWS)
     needed = min(_FEWEST_RECORDS_IN_A_RUN * usual, budget)
     return max(wanted, needed, budget // _MOST_DRAWS, 1)
+
+
+def _draws(record_sizes: list[int], run_bytes: int, budget: int) -> int:
+    """As many as the budget allows. It is stretched where that would be too few to tell much."""
+    usual_cost = statistics.fmean(max(size, run_bytes) for size in record_sizes)
+    affordable = int(_MOST_OVERSPENDING * budget / usual_cost)
+    return max(min(max(budget // run_bytes, _ENOUGH_DRAWS), affordable), GROUPS)
 
 
 def _fall(items: list[T], sizes: list[int], positions: list[float]) -> Iterator[tuple[T, float]]:

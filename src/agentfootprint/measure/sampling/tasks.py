@@ -16,7 +16,7 @@ from agentfootprint.measure.engine.server_task import ServerTask
 from agentfootprint.measure.engine.tasks import ScanTask, WholeFiles, reading
 from agentfootprint.measure.sampling.lines import LineFinder, Stretch
 from agentfootprint.measure.sampling.rows import RowFinder, RowRun
-from agentfootprint.measure.sampling.runs import Draw, Reading, Run
+from agentfootprint.measure.sampling.runs import LARGEST_RECORD, Draw, Reading, Run
 from agentfootprint.measure.sampling.sightings import thin_out
 from agentfootprint.measure.sampling.survey import Survey, opened
 from agentfootprint.measure.settings import ScanSettings
@@ -32,6 +32,7 @@ from agentfootprint.sources.sql import Sql
 
 LINE_KINDS = ("jsonl", "text")
 _PAGES_SURVEYED = 4000
+_PAGES_FETCHED = 500  # Off local disk, each page costs a request or a decompression.
 _FEWEST_PAGES_SURVEYED = 64
 
 
@@ -195,7 +196,9 @@ class LargeFile(Struct):
 
     def _read_database(self, found: Reading, settings: ScanSettings) -> None:
         name = self.whole.name
-        pages = max(round(_PAGES_SURVEYED * self.share), _FEWEST_PAGES_SURVEYED)
+        is_local = self.whole.file.tree.local_path(self.whole.file) is not None
+        most = _PAGES_SURVEYED if is_local else _PAGES_FETCHED
+        pages = max(round(most * self.share), _FEWEST_PAGES_SURVEYED)
         with opened(self.whole) as (db, reader):
             survey = Survey(db, reader, pages, random.Random(self.seed))
             survey.find_large_rows()
@@ -256,11 +259,11 @@ def typical_record(whole: FileWithSidecars, position: float, settings: ScanSetti
 
 def _line_length(file: File, position: float) -> int:
     (start, end), offset = offset_at(data_spans(file), position)
-    near = (max(offset - 32 * HEAD, start), min(offset + 32 * HEAD, end))
+    # A line that runs on further is too large to decode, and that is all there is to know.
+    near = (max(offset - LARGEST_RECORD, start), min(offset + LARGEST_RECORD + 1, end))
     with file.tree.open(file) as stream:
         start, end = LineFinder(stream, near).line_at(offset)
-    # A line that fills all that was looked at may be one giant, which says nothing of the rest.
-    return 0 if (start, end) == near else end - start
+    return end - start
 
 
 def _first_records(stream: BinaryIO, kind: str, span: Span, settings: ScanSettings) -> Batch | None:
