@@ -88,7 +88,7 @@ def _delta_state() -> type:
     from langgraph.channels.delta import DeltaChannel
     from langgraph.graph.message import _messages_delta_reducer  # As its own example does.
 
-    class DeltaState(AgentState):  # type: ignore[misc]
+    class DeltaState(AgentState):  # type: ignore[misc, unused-ignore]
         messages: Annotated[list[Any], DeltaChannel(_messages_delta_reducer)]
 
     return DeltaState

@@ -92,7 +92,7 @@ class LangGraphReader(Reader):
         thread.is_delta |= counted or isinstance(seed, _Snapshot)
         if isinstance(seed, list):
             # A plain value seeds a channel that later became a DeltaChannel. Only the last can.
-            thread.checkpoints.pop(parent, None)
+            thread.checkpoints.pop(parent or b"", None)
             seed = _Snapshot(seed)
         elif not isinstance(seed, _Snapshot):
             seed = checkpoint["channel_versions"].get(_CHANNEL)

@@ -25,7 +25,7 @@ def breakdown_series(footprint: Footprint, most: int) -> Iterator[tuple[dict[str
     # Naming a row adds one series at most. No row is larger than the one that it is in, so that
     # one is named first.
     named = sorted(sizes, key=lambda names: (-sizes[names], len(names), names))[: most - 1]
-    own = Counter({(): footprint.bytes.total})
+    own: Counter[_Names] = Counter({(): footprint.bytes.total})
     for names in named:
         own[names] += sizes[names]
         own[names[:-1]] -= sizes[names]

@@ -1,6 +1,6 @@
 """A database's file, grouped with the files that SQLite keeps beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -22,7 +22,7 @@ class FileWithSidecars(Struct, frozen=True):
         return self.file.size + sum(sidecar.size for sidecar in self.sidecars)
 
 
-def with_sidecars(files: list[File]) -> Iterator[FileWithSidecars]:
+def with_sidecars(files: Sequence[File]) -> Iterator[FileWithSidecars]:
     """Each file with its sidecars. A sidecar stands alone only if its database is missing."""
     by_address = {file.address: file for file in files}
     for file in files:

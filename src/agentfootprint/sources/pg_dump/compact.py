@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import apsw
 
 from agentfootprint.sources.compact.contents import as_stock_rows
-from agentfootprint.sources.compact.rows import TABLE_OF
+from agentfootprint.sources.compact.rows import TABLE_OF, CheckpointRow, WriteRow
 from agentfootprint.sources.compact.settings import SETTINGS_TABLE
 from agentfootprint.sources.pg_dump.script import DumpedRow
 from agentfootprint.sources.records import Batch, Gap, Limits
@@ -15,7 +15,8 @@ _COLUMNS: dict[str, tuple[str, ...]] = {
     "compact_format": ("version",),
     "compact_content": ("digest", "refs", "body"),
     SETTINGS_TABLE: ("name", "value"),
-    **{table: (*kind._fields, "seal") for kind, table in TABLE_OF.items()},
+    TABLE_OF[CheckpointRow]: (*CheckpointRow._fields, "seal"),
+    TABLE_OF[WriteRow]: (*WriteRow._fields, "seal"),
 }
 _INTEGERS = ("version", "parent_writes", "idx", "size")  # A dump of data alone gives them as text.
 _KEYS = {

@@ -33,7 +33,7 @@ def survey(
     hashed = {"$toHashedIndexKey": {"seed": str(seed), "id": "$_id"}}
     is_drawn = {"$lt": [{"$abs": {"$mod": [hashed, _HASHES]}}, below]}
     # Sorted and projected, so that the server reads only the index of ids.
-    from_index = [{"$sort": {"_id": 1}}, {"$project": {"drawn": is_drawn}}]
+    from_index: list[dict[str, Any]] = [{"$sort": {"_id": 1}}, {"$project": {"drawn": is_drawn}}]
     found = collection.aggregate([*from_index, {"$match": {"drawn": True}}])
     keys = [_key(document, collection) for document in found]
     stubs = []

@@ -7,7 +7,7 @@ each document is read whole, as it is when the cursor reaches it.
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from bson.codec_options import DatetimeConversion
 from pymongo.errors import OperationFailure
@@ -103,7 +103,8 @@ class MongoView:
                 self._reading(table) as collection,
                 collection.find_raw_batches(query, limit=limit) as replies,
             ):
-                documents = (each for reply in replies for each in split_documents(reply))
+                raw = cast("Iterator[bytes]", replies)  # PyMongo types a batch as one document.
+                documents = (each for reply in raw for each in split_documents(reply))
                 yield from as_batches(table.name, documents, limits)
         except UnreadableTableError as error:
             yield table.unreadable(error.cause)
