@@ -191,6 +191,11 @@ def test_the_day_on_which_a_size_is_reached(trend_of, megabytes_on, day, why_not
     assert (forecast.day, forecast.unavailable) == (day, why_not)
 
 
+def test_minutes_are_not_stretched_into_a_daily_rate(trend_of):
+    trend = trend_of(lambda day: {"a": int(day * MB)}, 100 * MB, days=[1, 1.001])
+    assert (trend.total.bytes_per_day, trend.forecast.day) == (None, None)
+
+
 def test_a_forecasts_range_holds_the_day_that_comes(months, trend):
     files = sorted((months / "steady-scans").glob("*.json"))
     size = json.loads(files[-1].read_text())["bytes"]["total"]

@@ -13,7 +13,7 @@ def overview(trend: Trend) -> str:
     first, last = (format_bytes(trend.total.bytes[at] or 0) for at in (0, -1))
     if len(trend.times) == 1:
         return f"{last} in the one scan, of {day_of(trend.times[0])}."
-    return f"From {first} to {last} in {period(trend)}. {_pace(trend.total.bytes_per_day or 0)}"
+    return f"From {first} to {last} in {period(trend)}. {_pace(trend.total.bytes_per_day)}"
 
 
 def period(trend: Trend) -> str:
@@ -21,7 +21,9 @@ def period(trend: Trend) -> str:
     return f"{plural(len(trend.times), 'scan')}, {' to '.join(days)}"
 
 
-def _pace(rate: int) -> str:
+def _pace(rate: int | None) -> str:
+    if rate is None:
+        return "They are too close together to give a daily rate."
     if not rate:
         return "It is not growing."
     return f"It now {'grows' if rate > 0 else 'shrinks'} by {format_bytes(abs(rate))} a day."
@@ -49,7 +51,7 @@ def _growth_sentence(growth: UnusualGrowth) -> str:
 def forecast_sentence(forecast: Forecast) -> str:
     size = format_bytes(forecast.bytes)
     if forecast.day is None:
-        return f"There is no day on which it reaches {size}: {forecast.unavailable}."
+        return f"No day is forecast for {size}: {forecast.unavailable}."
     if forecast.reached:
         return f"It has been at least {size} since {forecast.day}."
     if forecast.earliest is None:

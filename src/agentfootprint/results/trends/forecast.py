@@ -11,6 +11,7 @@ from agentfootprint.results.trends.series import Series, rate_and_noise
 
 _RECENT_STEPS = 28
 _FEWEST_STEPS_FOR_RANGE = 3
+_FEWEST_DAYS = 0.5
 _DEVIATIONS = 2
 _HORIZON_YEARS = 100
 
@@ -40,7 +41,7 @@ class Forecast(Struct, frozen=True):
 
 
 def present_pace(series: Series, since: int | None = None) -> Pace | None:
-    """The pace since a scan, or else of late. None for a single scan.
+    """The pace since a scan, or else of late. None if the scans are too close to tell a day's.
 
     One clean-up is left out, as it may never come again. Several are a routine, and count.
     """
@@ -51,7 +52,7 @@ def present_pace(series: Series, since: int | None = None) -> Pace | None:
         steps = np.arange(clean_ups[0] + 1, clean_ups[-1] + 1)
     elif len(steps) > 1:
         steps = np.setdiff1d(steps, clean_ups)
-    if not len(steps):
+    if series.days[steps].sum() < _FEWEST_DAYS:
         return None
     rate, noise = rate_and_noise(series.rises[steps], series.days[steps])
     has_range = len(steps) >= _FEWEST_STEPS_FOR_RANGE
@@ -65,7 +66,7 @@ def forecast(series: Series, pace: Pace | None, size: int) -> Forecast:
         since = smaller[-1] + 1 if len(smaller) else 0
         return Forecast(size, day_of(float(series.times[since])), reached=True)
     if pace is None:
-        return Forecast(size, unavailable="a forecast needs at least 2 scans")
+        return Forecast(size, unavailable="a forecast needs scans at least 12 hours apart")
     if pace.rate <= 0:
         return Forecast(size, unavailable="the store is not growing")
     ahead = np.arange(_HORIZON_YEARS * 365 + 1.0)

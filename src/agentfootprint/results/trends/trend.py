@@ -32,7 +32,7 @@ class PlaceTrend(Struct, frozen=True):
     bytes: list[int | None]
     """None where the scan has another breakdown, or may have left much of it to "(others)"."""
     bytes_per_day: int | None
-    """Its present rate of growth."""
+    """Its present rate of growth. None if the scans that show it span under 12 hours."""
     estimated: bool
     """Whether a size is from a sample, or may lack a small part that was left to "(others)"."""
 
