@@ -5,7 +5,8 @@ The sample must give the full scan's first finding, and its intervals must hold 
 figures for 90% of the seeds. An interval can hold by being wide, so widths are given too.
 
 A sample takes a few seconds of one core, and all stores with 100 seeds take about an hour.
-`--stores` and `--seeds` choose less, and `--keep` saves the stores and full scans for another run.
+`--stores`, `--seeds` and `--fold` choose less, and `--keep` saves the stores and their full scans
+for another run.
 """
 
 import argparse

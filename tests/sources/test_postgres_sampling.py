@@ -16,6 +16,7 @@ from support.scans import scan_here
 from agentfootprint.checkpointer import CompactSaver
 from agentfootprint.core.executors.workers import Workers
 from agentfootprint.measure.counters.tally import Tally
+from agentfootprint.measure.engine import long_scan
 from agentfootprint.measure.engine.server_task import ServerTask
 from agentfootprint.measure.sampling.plan import SampleSettings
 from agentfootprint.measure.scan import measure
@@ -91,6 +92,13 @@ def test_whole_threads_are_drawn_and_their_weights_add_up_to_the_store(threads):
 def test_a_database_that_was_never_vacuumed_is_not_taken_for_a_small_one(threads):
     assert ServerTask.plan(server_at(threads), None).size < 1_000_000
     assert ServerTask.measured(server_at(threads)).size > 15_000_000
+
+
+def test_a_long_full_scan_says_so_before_its_one_task_ends(threads, monkeypatch, caplog):
+    monkeypatch.setattr(long_scan, "_PACE_SECONDS", 1e-9)
+    monkeypatch.setattr(long_scan, "_LONG_SECONDS", 1e-9)
+    ServerTask.plan(server_at(threads), None).run(Tally(settings().fingerprints), settings())
+    assert caplog.text.count("scan --sample") == 1
 
 
 def test_a_thread_costs_a_few_round_trips(threads):

@@ -29,7 +29,7 @@ _LARGEST_SESSION_SHARE = 1 / 16
 """Of the budget. A larger session is read in runs."""
 _LOOSE_RUN_SHARE = 1 / 128
 _LONGEST_RUN_SHARE = 1 / 6
-_ROWS_IN_A_RUN = 8
+_ROWS_IN_A_RUN, _FEWEST_ROWS_IN_A_RUN = 8, 3
 _MOST_OVERSPENDING = 2
 
 Rows = dict[str, list[RowStub]]
@@ -239,11 +239,14 @@ def _runs(rows: Iterable[RowStub], usual: float, longest: float) -> Iterator[lis
     """Consecutive rows, of about `usual` bytes together.
 
     A copy shows only beside its original, so a run of large rows goes on, up to `longest` bytes.
+    It may be longer still to hold three rows, since it takes three to show that a list grows.
     """
     run: list[RowStub] = []
     size = largest = 0
     for row in rows:
         room = min(max(usual, _ROWS_IN_A_RUN * largest), longest)
+        if len(run) < _FEWEST_ROWS_IN_A_RUN and largest > usual / _FEWEST_ROWS_IN_A_RUN:
+            room = _FEWEST_ROWS_IN_A_RUN * longest
         if run and size + _bytes_of(row) > room:
             yield run
             run, size, largest = [], 0, 0
