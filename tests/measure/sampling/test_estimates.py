@@ -218,3 +218,18 @@ def test_a_snapshot_gives_the_estimate_of_the_same_files_on_disk(tmp_path):
     archive.add(store)
     local, archived = (sample_of(each).findings[0] for each in (store, archive.snapshot()))
     assert (archived.kind, archived.interval) == (local.kind, local.interval)
+
+
+@pytest.mark.slow
+def test_the_tables_of_a_surveyed_database_have_intervals_that_hold(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as db, db:
+        db.execute("PRAGMA page_size = 512")
+        for table, count, size in (("a", 60_000, 150), ("b", 8_000, 700)):
+            db.execute(f"CREATE TABLE {table} (text)")
+            rows = (("x " * (n * 7919 % size),) for n in range(count))
+            db.executemany(f"INSERT INTO {table} VALUES (?)", rows)
+    truths = {row.name: row.bytes for row in scan_here(tmp_path, quick=True).breakdown[0].children}
+    samples = [sample_of(tmp_path, seed=seed) for seed in range(5)]
+    rows = [row for found in samples for row in found.breakdown[0].children[:2]]
+    assert all(0 < row.interval.high - row.interval.low < row.bytes / 5 for row in rows)
+    assert sum(holds(row, truths[row.name]) for row in rows) >= 9

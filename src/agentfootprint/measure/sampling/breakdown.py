@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ class EstimatedBreakdowns:
     Args:
         ledgers: Without each group of draws in turn, and lastly with all.
         stand_alone: The files and servers whose cells are their own, and stand for no others.
+            Each has the bytes that a survey of its tables may have passed over.
         seldom_drawn: The sessions that too few draws fell on to tell their size.
         one_draw: The bytes that a draw stands for, and so what may hide between two.
     """
@@ -31,7 +32,7 @@ class EstimatedBreakdowns:
         self,
         ledgers: Sequence[Ledger],
         files: list[File],
-        stand_alone: Collection[str],
+        stand_alone: Mapping[str, float],
         seldom_drawn: Collection[tuple[str, str]],
         one_draw: float,
     ) -> None:
@@ -51,10 +52,9 @@ class EstimatedBreakdowns:
         if not is_by_file:
             return self._with_intervals(rows, others, whole.total(), self._one_draw)
         return [
-            replace(
-                row,
-                children=self._children(row, others, 0) if row.name in self._stand_alone else [],
-            )
+            replace(row, children=self._children(row, others, self._stand_alone[row.name]))
+            if row.name in self._stand_alone
+            else replace(row, children=[])
             for row in rows
         ]
 

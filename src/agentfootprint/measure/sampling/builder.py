@@ -137,8 +137,14 @@ class EstimateBuilder:
             if session[0] and 0 < draws < _FEWEST_DRAWS_OF_A_SESSION
         }
         ledgers = [*self._ledgers, self._whole.ledger]
+        doubts = dict.fromkeys(self._stand_alone, 0.0) | {
+            name: sizes[GROUPS].doubt
+            for reading in self._readings
+            for name, sizes in reading.databases.items()
+            if name in self._stand_alone
+        }
         files = self._inventory.files
-        return EstimatedBreakdowns(ledgers, files, self._stand_alone, seldom_drawn, self._one_draw)
+        return EstimatedBreakdowns(ledgers, files, doubts, seldom_drawn, self._one_draw)
 
     def _bytes(self, channels: result.Channels) -> result.Bytes:
         files, figures = self._inventory.files, _figures(self._whole)

@@ -43,6 +43,8 @@ class DatabaseSizes(Struct):
 
     pages: Pages
     tables: dict[str, TableSize]
+    doubt: float = 0
+    """The bytes that one surveyed page stands for, and so what the survey may have passed over."""
 
 
 class Run(Struct):

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -48,8 +48,10 @@ def opened(unit: FileWithSidecars) -> Iterator[tuple[apsw.Connection, PageReader
     with ExitStack() as stack:
         # The streams outlive the connection, since closing one would drop its locks.
         database = stack.enter_context(unit.file.tree.open(unit.file))
-        log = sidecars.get("-wal")
-        log_stream = stack.enter_context(log.tree.open(log)) if log and log.size else None
+        log_stream = None
+        if log := sidecars.get("-wal"):
+            with suppress(FileNotFoundError):  # Its writer may have closed since the listing.
+                log_stream = stack.enter_context(log.tree.open(log))
         # Otherwise a snapshot would be a copy in memory, which is what a sample is to avoid.
         needs_lock = "-shm" in sidecars or ("-journal" in sidecars and sidecars["-journal"].size)
         db = stack.enter_context(open_database(unit, locked=bool(needs_lock)))
@@ -71,12 +73,22 @@ class _Tree:
     def __init__(self, owner: str, is_index: bool, visits: list[Visit], page_size: int) -> None:
         self.owner, self.is_index = owner, is_index
         self.is_sampled = any(visit.weight > 1 for visit in visits)
+        self.doubt = max((visit.weight - 1 for visit in visits), default=0) * page_size
         self.slack = sum(visit.weight * visit.page.unused for visit in visits)
         self.own_pages = sum(visit.weight for visit in visits) * page_size
+        groups = [at % GROUPS if visit.weight > 1 else -1 for at, visit in enumerate(visits)]
+        of_page = np.array(groups, np.float64)
+        weights = np.array([visit.weight for visit in visits], np.float64)
+        children = np.array([len(visit.page.children) for visit in visits], np.float64)
+        self._leaf_growth = _growth(weights * (children == 0), of_page)
+        growth = _growth(weights * (children > 0), of_page)
+        pages = 1 + _without_each(weights * children, of_page, growth)
+        self._page_doubt: Floats = pages / pages[GROUPS]
+        """Where only some interior pages were read, even the number of leaves is an estimate."""
         self.addresses = [cell.address for visit in visits for cell in visit.page.cells]
         cells = [
-            (cell.payload, cell.overflow, visit.weight, at % GROUPS if visit.weight > 1 else -1)
-            for at, visit in enumerate(visits)
+            (cell.payload, cell.overflow, visit.weight, group)
+            for visit, group in zip(visits, groups, strict=True)
             for cell in visit.page.cells
         ]
         self.sizes, self._overflow, self.weights, self._groups = (
@@ -95,20 +107,30 @@ class _Tree:
         self._groups = np.concatenate([self._groups[small], np.full(len(rows), -1.0)])
 
     def on_disk(self) -> Floats:
-        return self.own_pages + self._without_each(self._overflow)
+        return self._of_cells(self._overflow) + self.own_pages * self._page_doubt
 
     def row_bytes(self) -> Floats:
-        return self._without_each(self.sizes)
+        return self._of_cells(self.sizes)
 
     def rows(self) -> Floats:
-        return self._without_each(np.ones(len(self.sizes)))
+        return self._of_cells(np.ones(len(self.sizes)))
 
-    def _without_each(self, amounts: Floats) -> Floats:
-        """The estimated sum without each group of pages in turn, and lastly with all."""
-        sums = np.bincount(self._groups.astype(np.intp) + 1, amounts * self.weights, GROUPS + 1)
-        certain, drawn = sums[0], sums[1:]
-        others = (drawn.sum() - drawn) * GROUPS / (GROUPS - 1)
-        return np.append(others, drawn.sum()).astype(np.float64) + float(certain)
+    def _of_cells(self, amounts: Floats) -> Floats:
+        growth = self._leaf_growth * self._page_doubt
+        return _without_each(amounts * self.weights, self._groups, growth)
+
+
+def _growth(weights: Floats, groups: Floats) -> Floats:
+    """How much more the other pages must stand for, when each group is left out."""
+    kept = _without_each(weights * (groups >= 0), groups, np.ones(GROUPS + 1))
+    return np.maximum(kept[GROUPS], 1) / np.maximum(kept, 1)
+
+
+def _without_each(amounts: Floats, groups: Floats, growth: Floats) -> Floats:
+    """A sum without each group of pages in turn, and lastly with all. Group -1 always counts."""
+    sums = np.bincount(groups.astype(np.intp) + 1, amounts, GROUPS + 1)
+    certain, drawn = sums[0], sums[1:]
+    return (drawn.sum() - np.append(drawn, 0)).astype(np.float64) * growth + float(certain)
 
 
 class Survey:
@@ -199,7 +221,7 @@ class Survey:
         The tables must add up to the pages in use. The least certain give or take the difference.
         """
         surveyed = np.array([tree.on_disk() for tree in self._trees])
-        # The second term is for the number of leaves, which a large tree has only estimated.
+        # A sampled tree may hide some overflow pages, even if all that were seen are alike.
         doubts = np.array(
             [
                 _variance(sizes) + tree.is_sampled * (sizes[GROUPS] / 1000) ** 2
@@ -217,6 +239,7 @@ class Survey:
             DatabaseSizes(
                 self._pages(fitted[:, group]),
                 {name: TableSize(rows[name][group], held[name][group]) for name in rows},
+                max(tree.doubt for tree in self._trees),
             )
             for group in range(GROUPS + 1)
         ]

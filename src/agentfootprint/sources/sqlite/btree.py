@@ -114,7 +114,7 @@ def walk(
         below: list[int] = []
         for page in filter(None, map(reader.page, level)):
             below += page.children
-            yield Visit(page._replace(children=page.children[:1]), weight)
+            yield Visit(page, weight)
         if not (level := below):
             return
 
