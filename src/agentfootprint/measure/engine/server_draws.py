@@ -31,6 +31,8 @@ _LOOSE_RUN_SHARE = 1 / 128
 _LONGEST_RUN_SHARE = 1 / 6
 _ROWS_IN_A_RUN, _FEWEST_ROWS_IN_A_RUN = 8, 3
 _MOST_OVERSPENDING = 2
+_GOLDEN_STEP = (5**0.5 - 1) / 2
+"""Steps of this length round a circle lie evenly on it, however many are taken."""
 
 Rows = dict[str, list[RowStub]]
 """By the name of their table."""
@@ -146,11 +148,16 @@ class ServerDrawer:
         ]
         if not candidates:
             return
+        # Picks are spread evenly over tables and sizes, so small rows get their due in any sample.
+        self._random.shuffle(candidates)  # Rows of one size must not keep the store's rhythm.
+        candidates.sort(key=lambda candidate: (candidate[0], candidate[1].size))
+        position = self._random.random()
         ends = list(accumulate(stands_for for _, _, stands_for in candidates))
         picks: Counter[tuple[int, bool]] = Counter()
         count = spent = 0
         while self._wants_another(count, spent):
-            name, row, _ = candidates[bisect_right(ends, self._random.random() * ends[-1])]
+            position = (position + _GOLDEN_STEP) % 1
+            name, row, _ = candidates[bisect_right(ends, position * ends[-1], hi=len(ends) - 1)]
             unit = self._unit_for(name, row)
             spent += 0 if unit in picks else self._cost(self._units[unit[0]])
             picks[unit] += 1
