@@ -259,7 +259,9 @@ def test_a_sample_gives_the_first_finding_and_exact_sizes(talks, mongo):
     with opened(talks) as source, opened(mongo) as db, saver_at(mongo):
         for name in ("checkpoints", "checkpoint_writes"):
             documents = list(source[name].find({"thread_id": "plain"}, {"_id": 0}))
-            db[name].insert_many({**d, "thread_id": f"t{n}"} for n in range(150) for d in documents)
+            copies = ({**d, "thread_id": f"t{n}"} for n in range(150) for d in documents)
+            # The draw follows the ids, so with these it is the same in every run.
+            db[name].insert_many({"_id": at, **copy} for at, copy in enumerate(copies))
         db.client.admin.command("fsync")
     settings = ScanSettings(now=time.time(), by=DEFAULT_BY, top=10, level=1)
     sample = SampleSettings(seed=1, budget=2 << 20)
@@ -268,4 +270,5 @@ def test_a_sample_gives_the_first_finding_and_exact_sizes(talks, mongo):
     assert estimate.sample.bytes < full.databases[0].logical / 4
     assert estimate.bytes.total == full.bytes.total
     assert estimate.findings[0].kind == full.findings[0].kind == "history-resaved"
-    assert estimate.records == pytest.approx(full.records, rel=0.3)
+    records = estimate.sample.intervals["records"]
+    assert records.low <= full.records <= records.high
