@@ -12,34 +12,39 @@ _BLOCK_BYTES = 1 << 17  # zstd's own. Working in such steps costs up to about 1%
 
 _THOROUGH_LEVEL, _FAST_LEVEL = 9, 3
 _QUICK_AT_ANY_LEVEL = 16 << 20
-_REPETITIVE_RATIO = 6
+_REPETITIVE_RATIO = 4  # Text that never repeats comes to a little over 3.
 
 
 def compress_suitably(data: bytes | bytearray, cancelled: Event | None = None) -> tuple[int, bytes]:
     """Compress the data at a level that suits it, and give that level with the frame.
 
-    On text that does not repeat, the thorough level takes four times as long and saves 6%. On
+    On text that does not repeat, the thorough level takes five times as long and saves 6%. On
     repetitive data it is quick, and saves much more.
     """
     if len(data) > _QUICK_AT_ANY_LEVEL:
-        frame = compress(data, _FAST_LEVEL, cancelled)
+        frame = _frame(data, {zstd.CompressionParameter.compression_level: _FAST_LEVEL}, cancelled)
         if len(data) < _REPETITIVE_RATIO * len(frame):
             return _FAST_LEVEL, frame
     return _THOROUGH_LEVEL, compress(data, _THOROUGH_LEVEL, cancelled)
 
 
 def compress(data: bytes | bytearray, level: int, cancelled: Event | None = None) -> bytes:
-    """Compress the data as one frame.
-
-    At high levels a whole pack takes half a minute. So it works a block at a time, and raises
-    CancelledError once `cancelled` is set.
-    """
+    """Compress the data as one frame, with matches at any distance."""
     option = zstd.CompressionParameter
     options: dict[int, int] = {
         option.compression_level: level,
         option.window_log: _WINDOW_LOG,
         option.enable_long_distance_matching: True,
     }
+    return _frame(data, options, cancelled)
+
+
+def _frame(data: bytes | bytearray, options: dict[int, int], cancelled: Event | None) -> bytes:
+    """One zstd frame.
+
+    At high levels a whole pack takes half a minute. So it works a block at a time, and raises
+    CancelledError once `cancelled` is set.
+    """
     compressor = zstd.ZstdCompressor(options=options)
     compressor.set_pledged_input_size(len(data))
     view, pieces = memoryview(data), []
