@@ -214,8 +214,8 @@ def test_bytes_and_estimate_count_shared_content_once(place, chosen, keep):
     planned = plan(place, None, *chosen, keep_checkpoints=keep)
     outcome = planned.apply()
     freed = before - packed_size(place) if is_postgres(place) else outcome.before - outcome.after
-    # Tables shrink by whole pages, which shows when little is freed.
-    assert planned.frees + planned.reusable == pytest.approx(freed, rel=0.1, abs=3 * 8192)
+    # Each table and index shrinks by whole pages, which shows when little is freed.
+    assert planned.frees + planned.reusable == pytest.approx(freed, rel=0.1, abs=5 * 8192)
 
 
 def packed_size(place):
