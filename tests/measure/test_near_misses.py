@@ -223,7 +223,8 @@ def opaque(store):
     (store / "s").write_bytes(b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(50_000))
 
 
-@pytest.mark.parametrize("kind", [kind.name for kind in KINDS])
+# Only a Redis server can come near the kind that is left out. `test_redis.py` has its near miss.
+@pytest.mark.parametrize("kind", [kind.name for kind in KINDS if kind.name != "keys-never-expire"])
 def test_a_near_miss_is_not_given_the_finding(kind, tmp_path):
     (store := tmp_path / "store").mkdir()
     globals()[kind.replace("-", "_")](store)

@@ -123,14 +123,16 @@ class _Tree:
 def _growth(weights: Floats, groups: Floats) -> Floats:
     """How much more the other pages must stand for, when each group is left out."""
     kept = _without_each(weights * (groups >= 0), groups, np.ones(GROUPS + 1))
-    return np.maximum(kept[GROUPS], 1) / np.maximum(kept, 1)
+    growth: Floats = np.maximum(kept[GROUPS], 1) / np.maximum(kept, 1)
+    return growth
 
 
 def _without_each(amounts: Floats, groups: Floats, growth: Floats) -> Floats:
     """A sum without each group of pages in turn, and lastly with all. Group -1 always counts."""
     sums = np.bincount(groups.astype(np.intp) + 1, amounts, GROUPS + 1)
     certain, drawn = sums[0], sums[1:]
-    return (drawn.sum() - np.append(drawn, 0)).astype(np.float64) * growth + float(certain)
+    without: Floats = (drawn.sum() - np.append(drawn, 0)) * growth + float(certain)
+    return without
 
 
 class Survey:
