@@ -40,7 +40,7 @@ def visit(browser):
         requests, complaints = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error))
         page.goto(path.as_uri())
         assert (requests, complaints) == ([path.as_uri()], [])
         assert page.evaluate("document.documentElement.scrollWidth") <= width
