@@ -177,7 +177,7 @@ def test_the_summary_says_where_the_ids_came_from(submit, study, tmp_path):
     [
         ("--out t.csv --split lite", "Choose one with --split: verified."),
         ("--out absent/t.csv", "Name a file in a folder that exists."),
-        ("--out -", "Name a file in a folder that exists."),
+        ("--out=-", "Name a file in a folder that exists."),
         ("--out pipe", "Name a file in a folder that exists."),
         ("--out ids.json", "does not end in .csv, so it is left alone."),
         ("--out t.csv --instances ids.json/x", "does not exist."),
